@@ -1,0 +1,57 @@
+"""Intermediate variable emulation. Names load on first use, so that importing this package is quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ivcore.emulation.emulator import Emulator as Emulator
+    from ivcore.emulation.in_memory import fit as fit
+    from ivcore.emulation.regressor import EmulatorRegressor as EmulatorRegressor
+    from ivcore.emulation.saving import load as load
+    from ivcore.plugin.backend import Backend as Backend
+    from ivcore.plugin.backend import Block as Block
+    from ivcore.plugin.backend import StudentT as StudentT
+    from ivcore.plugin.backend import Training as Training
+    from ivcore.plugin.hooks import hookimpl as hookimpl
+    from ivcore.plugin.reducer import Reducer as Reducer
+    from ivcore.plugin.reducer import Reduction as Reduction
+    from ivcore.plugin.simulator import Simulator as Simulator
+    from ivcore.schema.errors import UserError as UserError
+    from ivcore.schema.inputs import Input as Input
+    from ivcore.schema.specification import Declaration as Declaration
+    from ivcore.schema.variables import Intermediate as Intermediate
+    from ivcore.schema.variables import Output as Output
+    from ivcore.study import Study as Study
+
+_HOMES = {
+    "Backend": "plugin.backend",
+    "Block": "plugin.backend",
+    "Declaration": "schema.specification",
+    "Emulator": "emulation.emulator",
+    "EmulatorRegressor": "emulation.regressor",
+    "Input": "schema.inputs",
+    "Intermediate": "schema.variables",
+    "Output": "schema.variables",
+    "Reducer": "plugin.reducer",
+    "Reduction": "plugin.reducer",
+    "Simulator": "plugin.simulator",
+    "StudentT": "plugin.backend",
+    "Study": "study",
+    "Training": "plugin.backend",
+    "UserError": "schema.errors",
+    "fit": "emulation.in_memory",
+    "hookimpl": "plugin.hooks",
+    "load": "emulation.saving",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ivcore' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"ivcore.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""Questions put to an emulator, one module each."""

@@ -1,0 +1,1 @@
+"""From runs to an emulator: transforms, reduction, blocks, routes and saving."""

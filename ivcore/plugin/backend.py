@@ -1,0 +1,106 @@
+"""The interface of a statistical model, and of one fit of it: a block.
+
+Shapes: n runs, m new points, d arguments, q components. Backends work on one thread and should release
+the GIL, because the core fits blocks and predicts chunks of points side by side.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore.plugin.base import Plugin
+from ivcore.schema.space import Array
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a block is fitted to. Everything is finite, and no column is constant."""
+
+    x: Array
+    """(n, d) arguments, each spanning about 0 to 1. Rows may repeat; new points may lie outside."""
+    y: Array
+    """(n, q) components, each with mean 0 and sd 1. They may be strongly correlated."""
+    inputs: int | None = None
+    """How many leading columns of `x` are inputs; by default all.
+
+    The others are components of intermediates, which are correlated and may be nearly collinear. Where
+    there are inputs, a regression surface should use them alone.
+    """
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class StudentT:
+    """At each point, a multivariate Student-t distribution of a new run's components."""
+
+    mean: Array
+    """(m, q)"""
+    sd: Array
+    """(m, q) standard deviations, not t scales, with any nugget included."""
+    correlation: Array
+    """(q, q) among the components at one point."""
+    dof: float
+    """Degrees of freedom, above 2; infinite for a normal distribution."""
+
+    @property
+    def covariance(self) -> Array:
+        """(m, q, q)"""
+        return self.sd[:, :, None] * self.correlation * self.sd[:, None, :]
+
+
+class Block(ABC):
+    """One fit of a backend. It never changes, and may be used from several threads at once."""
+
+    @abstractmethod
+    def predict(self, x: Array) -> StudentT:
+        """The distribution at (m, d) points."""
+
+    @abstractmethod
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Numeric arrays, named by identifiers, from which `Backend.restore` rebuilds this block."""
+
+    def mean(self, x: Array) -> Array:
+        """(m, q) means. Override it if they cost less alone."""
+        return self.predict(x).mean
+
+    def describe(self) -> str:
+        """A few words on the model that was fitted, for the user."""
+        return ""
+
+
+@runtime_checkable
+class LeavesOneOut(Protocol):
+    """A block with a quick leave-one-out. For any other, the core refits in folds."""
+
+    def leave_one_out(self) -> StudentT:
+        """The prediction of each training run from the others, in their order."""
+
+
+class Backend(Plugin):
+    """A statistical model from arguments to components."""
+
+    kind: ClassVar[str] = "backend"
+
+    @abstractmethod
+    def fit(self, training: Training) -> Block:
+        """The same training data and seed give the same block."""
+
+    @abstractmethod
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> Block:
+        """The block that gave this `state`."""
+
+
+@runtime_checkable
+class Scores(Protocol):
+    """A backend that can rank transforms quickly. For any other, the core fits each and scores held-out runs."""
+
+    def score(self, candidates: Sequence[Training]) -> NDArray[np.float64]:
+        """For each candidate, the log density of its `y` under a quick fit, summed over the runs.
+
+        Candidates differ only in the transform behind `y`, and the core adds the Jacobians. They hold a few
+        hundred runs at most.
+        """

@@ -1,0 +1,42 @@
+"""The interface of a simulator."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore.plugin.base import Plugin
+from ivcore.schema.specification import Declaration
+
+
+class Simulator(Plugin):
+    """Runs a model at a point, and gives its intermediates and outputs."""
+
+    kind: ClassVar[str] = "simulator"
+
+    def declare(self) -> Declaration:
+        """The inputs and variables. Whatever is left undeclared, the study file names."""
+        return Declaration()
+
+    @abstractmethod
+    def run(self, point: Mapping[str, float], seed: int) -> Mapping[str, Any]:
+        """One run. `point` has every input by name, the fixed ones too.
+
+        Gives each variable by name: a number, an array laid out as its `coords` say, or an
+        `xarray.DataArray`. An exception fails this run alone.
+        """
+
+    @classmethod
+    def example(cls) -> str:
+        """The text of a commented `study.toml` for `ivcore init`. If empty, one is made from the declaration."""
+        return ""
+
+
+@runtime_checkable
+class RunsBatches(Protocol):
+    """A simulator that is quicker on many points at once."""
+
+    def run_batch(self, points: Mapping[str, NDArray[Any]], seeds: NDArray[np.int64]) -> Mapping[str, Any]:
+        """As `run`, with one more leading axis, over the runs, on everything."""

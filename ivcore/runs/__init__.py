@@ -1,0 +1,1 @@
+"""Designs, execution, and the store of runs."""

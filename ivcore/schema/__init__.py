@@ -1,0 +1,1 @@
+"""What a study says: inputs, variables, elements, and the specification that they resolve to."""

@@ -1,0 +1,26 @@
+"""The error for mistakes that the user can mend, and help with wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_LISTED = 12
+
+
+class UserError(ValueError):
+    """A mistake in what the user gave. The message names the cause and the cure; the CLI exits with 2."""
+
+
+def listing(names: Iterable[object]) -> str:
+    """Names joined with commas, cut short in the middle when there are many."""
+    texts = [str(name) for name in names]
+    if len(texts) > _MOST_LISTED:
+        texts = [*texts[: _MOST_LISTED - 2], "...", texts[-1]]
+    return ", ".join(texts)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of the known names, or else lists them."""
+    by_folded = {other.casefold(): other for other in known}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Choose from: {listing(by_folded.values())}." if by_folded else "Remove it."

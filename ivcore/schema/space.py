@@ -1,0 +1,41 @@
+"""The box of varied inputs, and its map to the unit cube, where designs and blocks work."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore.schema.inputs import Input
+
+Array = NDArray[np.float64]
+
+
+class InputSpace:
+    """Points are arrays of shape (points, inputs), with columns in the order of `names`."""
+
+    def __init__(self, varied: Mapping[str, Input]) -> None:
+        self.names = tuple(varied)
+        self.low, self.high = np.array([entry.range for entry in varied.values()], dtype=float).T
+        self.is_log = np.array([entry.scale == "log" for entry in varied.values()])
+        self.is_integer = np.array([entry.integer for entry in varied.values()])
+        self._any_log = bool(self.is_log.any())
+        # Half a step beyond each end gives the end values of an integer their full share of the cube.
+        margin = 0.5 * self.is_integer
+        self._origin = self._on_scale(self.low - margin)
+        self._width = self._on_scale(self.high + margin) - self._origin
+
+    def _on_scale(self, points: Array) -> Array:
+        return np.log(points, out=points.copy(), where=self.is_log) if self._any_log else points
+
+    def to_unit(self, points: Array) -> Array:
+        return (self._on_scale(points) - self._origin) / self._width
+
+    def from_unit(self, unit: Array) -> Array:
+        points = self._origin + unit * self._width
+        np.exp(points, out=points, where=self.is_log)
+        np.rint(points, out=points, where=self.is_integer)
+        return np.clip(points, self.low, self.high)
+
+    def outside(self, points: Array) -> NDArray[np.bool_]:
+        """Which values lie beyond their input's range, in the shape of `points`."""
+        return np.asarray((points < self.low) | (points > self.high))

@@ -1,0 +1,44 @@
+"""`study.toml`, as the user wrote it."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from ivcore.schema.base import Choice, Model
+from ivcore.schema.errors import UserError
+from ivcore.schema.inputs import Input
+from ivcore.schema.variables import Intermediate, Output
+
+
+class DesignSettings(Model):
+    """How the input points of new runs are chosen."""
+
+    method: Literal["latin-hypercube", "sobol"] = "latin-hypercube"
+
+
+class StudyFile(Model):
+    """A study: its simulator, and what it adds to or overrides in the simulator's declaration."""
+
+    title: str = ""
+    seed: int = Field(default=0, ge=0)
+    """Designs, the seeds of runs and every fit follow from it."""
+    simulator: Choice | None = None
+    """The simulator plugin, with its options. A study of imported runs has none."""
+    inputs: dict[str, Input] = Field(default_factory=dict)
+    intermediates: dict[str, Intermediate] = Field(default_factory=dict)
+    outputs: dict[str, Output] = Field(default_factory=dict)
+    design: DesignSettings = DesignSettings()
+    backend: Choice = Choice(plugin="gp")
+    """The statistical model of every block, with its options."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Errors name the key; the caller adds the file, since later steps can fault it too."""
+        try:
+            return cls.parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except UnicodeDecodeError:
+            raise UserError("the file is not UTF-8 text. Save it as UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise UserError(f"not valid TOML: {error}. Mend that line.") from None
