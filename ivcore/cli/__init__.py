@@ -1,1 +1,47 @@
-"""The `ivcore` command."""
+"""The `ivcore` command. A command imports the library inside its function, so that `--help` loads none of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from ivcore.cli import plugins, studies
+from ivcore.cli.terminal import progress_bar, warn
+from ivcore.progress import shown_by
+from ivcore.schema.errors import UserError
+
+# In the order that `--help` shows them. A function's name and docstring are the command's.
+COMMANDS: list[Callable[..., None]] = [
+    studies.init,
+    studies.run,
+    studies.status,
+    studies.fit,
+    plugins.plugins,
+]
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            with shown_by(progress_bar):
+                return super().invoke(ctx)
+        except UserError as error:
+            warn(f"Error: {error}")
+            raise typer.Exit(2) from None
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Emulate a slow simulator, and the processes inside it.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _command in COMMANDS:
+    app.command()(_command)
+
+
+def main() -> None:
+    app(prog_name="ivcore")
