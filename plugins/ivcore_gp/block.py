@@ -1,0 +1,130 @@
+"""One fitted Gaussian process: prediction, leave-one-out and state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore import Block, StudentT
+from ivcore_gp import algebra, loops, trend
+from ivcore_gp.algebra import Array
+from ivcore_gp.correlation import Correlation, jitter
+from ivcore_gp.regression import Regression
+
+# Below this a Student-t has no variance to report.
+_LEAST_DOF = 3
+_POINTS_AT_ONCE = 240
+# BLAS rounds differently in an incomplete tile, which would make a point's sd depend on its batch.
+_TILE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class ProcessBlock(Block):
+    correlation: Correlation
+    x: Array
+    """(n, d) the distinct runs."""
+    y: Array
+    """(n, q)"""
+    rows: NDArray[np.int64]
+    """For each training run, its place among the distinct ones."""
+    terms: trend.Terms
+    coefficients: Array
+    """(p, q)"""
+    weights: Array
+    """(q, n) of the correlations, in the mean."""
+    widening: Array
+    """(q,) factors on the variances, which allow for the hyperparameters having been estimated."""
+
+    @classmethod
+    def restore(cls, state: Mapping[str, NDArray[Any]]) -> "ProcessBlock":
+        def read(owner: type) -> dict[str, Any]:
+            arrays = {field.name: state[field.name] for field in fields(owner) if field.name != "correlation"}
+            return {name: np.array(array, order="C") if array.ndim else array.item() for name, array in arrays.items()}
+
+        return cls(Correlation(**read(Correlation)), **read(cls))
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        return {
+            field.name: np.asarray(getattr(owner, field.name))
+            for owner in (self.correlation, self)
+            for field in fields(owner)
+            if field.name != "correlation"
+        }
+
+    @cached_property
+    def _sites(self) -> Array:
+        return np.ascontiguousarray(self.correlation.place(self.x).T)
+
+    @cached_property
+    def _regression(self) -> Regression:
+        """Holds an n-by-n matrix, so it is neither saved nor built for means."""
+        matrix = self.correlation.among(self.correlation.place(self.x))
+        return Regression.solve(matrix, trend.basis(self.x, self.terms), self.y)
+
+    @cached_property
+    def _spread(self) -> tuple[Array, Array]:
+        """The components' widened residual sums of squares, and their correlation."""
+        squares = self._regression.squares
+        unit = self._regression.residuals / np.sqrt(squares)[:, None]
+        correlation = unit @ unit.T
+        np.fill_diagonal(correlation, 1.0)
+        return squares * self.widening, correlation
+
+    def _expect(self, x: Array, rows: Array) -> Array:
+        means = np.empty((len(x), len(self.weights)))
+        points, matern, scratch = self.correlation.place(x), self.correlation.matern, np.empty(len(self.x))
+        loops.expect(x, self.terms, self.coefficients, points, self._sites, matern, self.weights, means, rows, scratch)
+        return means
+
+    def _checked(self, x: Array) -> Array:
+        # The compiled loops do not check bounds.
+        if x.ndim != 2 or x.shape[1] != self.x.shape[1]:
+            raise ValueError(f"Expected points of shape (m, {self.x.shape[1]}), not {x.shape}.")
+        return np.ascontiguousarray(x, np.float64)
+
+    def mean(self, x: Array) -> Array:
+        return self._expect(self._checked(x), np.empty((1, len(self.x))))
+
+    def predict(self, x: Array) -> StudentT:
+        x, regression, n = self._checked(x), self._regression, len(self.x)
+        means, factors = np.empty((len(x), len(self.weights))), np.empty(len(x))
+        buffer = np.empty((min(len(x) + _TILE, _POINTS_AT_ONCE), n))
+        for first in range(0, len(x), _POINTS_AT_ONCE):
+            chunk = slice(first, first + _POINTS_AT_ONCE)
+            m = len(x[chunk])
+            rows = buffer[: m + -m % _TILE]
+            rows[m:] = 0.0
+            means[chunk] = self._expect(x[chunk], rows)
+            whitened = algebra.multiply(regression.whitener, rows)[:m]
+            of_trend = trend.basis(x[chunk], self.terms).T @ regression.unmix.T - whitened @ regression.directions.T
+            factors[chunk] = np.maximum(1 - np.vecdot(whitened, whitened), 0) + np.vecdot(of_trend, of_trend)
+        factors += self.correlation.nugget + jitter(n)
+        squares, correlation = self._spread
+        dof = max(regression.dof, _LEAST_DOF)
+        return StudentT(means, np.sqrt(factors[:, None] * (squares / (dof - 2))), correlation, dof)
+
+    def leave_one_out(self) -> StudentT:
+        """With the terms and hyperparameters held. Identical runs are left out together."""
+        regression, (squares, correlation) = self._regression, self._spread
+        precisions = regression.precisions()[:, None]
+        errors = self.weights.T / precisions
+        if regression.dof > _LEAST_DOF:
+            squares = np.maximum(squares - self.widening * errors**2 * precisions, 1e-12 * squares)
+        dof = max(regression.dof - 1, _LEAST_DOF)
+        sd = np.sqrt(squares / (dof - 2) / precisions)
+        return StudentT((self.y - errors)[self.rows], sd[self.rows], correlation, dof)
+
+    def describe(self) -> str:
+        correlation, n = self.correlation, len(self.x)
+        parts = [
+            f"{'Matérn 5/2' if correlation.matern else 'squared-exponential'} kernel"
+            f" on {len(correlation.columns)} of {self.x.shape[1]} arguments",
+            f"{len(self.terms)}-term trend",
+            f"nugget {correlation.nugget:.1g}" if correlation.nugget > jitter(n) else f"jitter {jitter(n):.1g}",
+        ]
+        if repeats := len(self.rows) - n:
+            parts.append(f"{repeats} of {len(self.rows)} runs were repeats")
+        return ", ".join(parts)

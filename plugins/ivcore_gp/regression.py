@@ -1,0 +1,60 @@
+"""Generalised least squares: the runs, seen through one correlation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ivcore_gp import algebra
+from ivcore_gp.algebra import Array
+
+# Keeps the logarithm finite for a component that the trend fits exactly.
+_LEAST_VARIANCE = 1e-28
+
+
+@dataclass(frozen=True)
+class Regression:
+    """With A = LL' the correlation matrix and H the trend's terms. Vectors over the runs are rows."""
+
+    whitener: Array
+    """(n, n) the inverse of L."""
+    directions: Array
+    """(p, n) orthonormal rows that span the whitened terms."""
+    unmix: Array
+    """(p, p) what turns the whitened terms into `directions`."""
+    coefficients: Array
+    """(p, q)"""
+    residuals: Array
+    """(q, n) whitened."""
+
+    @classmethod
+    def solve(cls, matrix: Array, terms: Array, y: Array) -> "Regression":
+        """From the lower triangle of A, which is overwritten, the (p, n) terms and the (n, q) components."""
+        algebra.invert_factor(matrix)
+        whitened = algebra.multiply(matrix, np.ascontiguousarray(np.vstack([terms, y.T])))
+        orthonormal, triangle = np.linalg.qr(whitened[: len(terms)].T)
+        directions, unmix = np.ascontiguousarray(orthonormal.T), np.linalg.inv(triangle).T
+        along = directions @ whitened[len(terms) :].T
+        return cls(matrix, directions, unmix, unmix.T @ along, whitened[len(terms) :] - along.T @ directions)
+
+    @property
+    def dof(self) -> int:
+        return len(self.whitener) - len(self.directions)
+
+    @property
+    def squares(self) -> Array:
+        """(q,) residual sums of squares."""
+        return np.asarray((self.residuals**2).sum(axis=1) + _LEAST_VARIANCE * self.dof)
+
+    def log_determinant(self) -> float:
+        """log |A| + log |H' inv(A) H|"""
+        return -2 * float(np.log(self.whitener.diagonal()).sum() + np.log(np.abs(self.unmix.diagonal())).sum())
+
+    def unwhiten(self, rows: Array) -> Array:
+        """inv(L)' v for each row v. For the residuals this is Qy, with Q the precision left by the trend."""
+        return algebra.multiply(self.whitener, rows.copy(), transposed=True)
+
+    def precisions(self) -> Array:
+        """(n,) the diagonal of Q."""
+        whole = np.einsum("ij,ij->j", self.whitener, self.whitener)
+        # A run that alone settles a term has none left.
+        return np.asarray(np.maximum(whole - (self.unwhiten(self.directions) ** 2).sum(axis=0), 1e-14 * whole))
