@@ -10,7 +10,7 @@ from ivcore.schema.errors import UserError
 def read_table(path: Path) -> pd.DataFrame:
     """A CSV file whose first line names the columns."""
     try:
-        table = pd.read_csv(path, skipinitialspace=True, float_precision="round_trip")
+        table = pd.read_csv(path, skipinitialspace=True)
         # Read raw, the first lines show what pandas would hide: a repeated name, or rows longer than the header.
         header = pd.read_csv(path, header=None, nrows=2, dtype=str, skipinitialspace=True, keep_default_na=False)
     except OSError as error:
