@@ -39,3 +39,15 @@ class InputSpace:
     def outside(self, points: Array) -> NDArray[np.bool_]:
         """Which values lie beyond their input's range, in the shape of `points`."""
         return np.asarray((points < self.low) | (points > self.high))
+
+    def usable(self, points: Array) -> NDArray[np.bool_]:
+        """Which values are finite and, on a log scale, above zero, in the shape of `points`."""
+        finite = np.isfinite(points)
+        return np.asarray(finite & ((points > 0) | ~self.is_log) if self._any_log else finite)
+
+
+def range_of(values: Array) -> tuple[float, float]:
+    """The range that an input's values span. A constant one gets a sliver, so that any other value is outside."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    return (low, high) if low < high else (low, low + 1e-9 * (abs(low) or 1.0))

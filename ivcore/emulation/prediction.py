@@ -1,0 +1,45 @@
+"""What an emulator says of some elements at some points."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore.schema.elements import Element
+from ivcore.schema.space import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    """Arrays are (points, elements), in the variables' own units, and describe a new run at each point."""
+
+    elements: list[Element]
+    mean: Array
+    sd: Array
+    median: Array
+    lower: Array
+    """The 2.5% quantile."""
+    upper: Array
+    """The 97.5% quantile."""
+    outside: NDArray[np.bool_]
+    """(points,) true where an input lies beyond its range, so that the prediction is an extrapolation."""
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """A row for each point and element: `point,variable,at,mean,sd,lower,upper,outside`."""
+        import pandas as pd
+
+        points, count = self.mean.shape
+        names = pd.DataFrame([(element.variable, element.at) for element in self.elements], columns=["variable", "at"])
+        table = names.take(np.tile(np.arange(count), points)).reset_index(drop=True)
+        table.insert(0, "point", np.repeat(np.arange(points), count))
+        numbers = {name: getattr(self, name).ravel() for name in ("mean", "sd", "lower", "upper")}
+        return table.assign(**numbers, outside=np.repeat(self.outside, count))
+
+    def __repr__(self) -> str:
+        return f"<Prediction of {len(self.elements)} elements at {len(self.mean)} points; see .table>"

@@ -1,0 +1,139 @@
+"""From a variable's values to its components and back: transform, then reduce."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore.emulation.blocks import Scaling, scores, standardised, varies
+from ivcore.emulation.transforms import Transform, candidates
+from ivcore.plugin.backend import Backend, StudentT, Training
+from ivcore.plugin.reducer import Reducer, Reduction
+from ivcore.schema.elements import Element, Grid
+from ivcore.schema.space import Array
+from ivcore.schema.variables import Variable
+
+Positions = NDArray[np.intp]
+
+_MOST_COMPONENTS = 20
+_RUNS_A_COMPONENT = 4
+_MOST_PROBES = 3
+_MOST_SCORED_RUNS = 250
+# A transform must beat the simplest candidate by this much log density, so that chance does not pick it.
+_EVIDENCE = 3.0
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """How one variable is emulated. Components have mean 0 and sd 1 over the runs."""
+
+    grid: Grid
+    transform: Transform
+    reduction: Reduction
+    """Over all elements. Its offset is on the transformed scale, and the rest in units of `spread`."""
+    spread: Array
+    """(e,) each element's sd over the runs, on the transformed scale; 0 where it is constant or masked."""
+    constant: Array
+    """(e,) the value, in own units, where `spread` is 0; NaN where masked."""
+
+    @property
+    def size(self) -> int:
+        """The number of components."""
+        return len(self.reduction.decode)
+
+    @cached_property
+    def components(self) -> list[Element]:
+        """The components' names, in order of selection. One that mixes elements is `variable[pc1]`."""
+        elements = self.reduction.elements
+        mixtures = np.cumsum(elements < 0)
+        labels = [self.grid.at(at) if at >= 0 else f"pc{k}" for at, k in zip(elements, mixtures, strict=True)]
+        return [Element(variable=self.grid.variable, at=label) for label in labels]
+
+    @property
+    def explained(self) -> float:
+        """The mean, over the elements that vary, of the share of held-out variance that the components give."""
+        moving = self.spread > 0
+        return 1 - float(np.mean(self.reduction.left_out[moving])) if moving.any() else 1.0
+
+    def encode(self, values: Array) -> Array:
+        """(m, q) components of (m, e) values in own units."""
+        used = self.reduction.encode.any(axis=1)
+        centred = self.transform.forward(values[:, used]) - self.reduction.offset[used]
+        return np.asarray(centred / self.spread[used] @ self.reduction.encode[used])
+
+    def decode(self, components: Array, positions: Positions) -> Array:
+        """(..., k) elements on the transformed scale, from (..., q) components."""
+        weights = self.reduction.decode[:, positions] * self.spread[positions]
+        return np.asarray(self.reduction.offset[positions] + components @ weights)
+
+    def decode_sd(self, predicted: StudentT, positions: Positions) -> Array:
+        """(m, k) sds on the transformed scale, with the variance that the reduction left out."""
+        decode = self.reduction.decode[:, positions]
+        pairs = (decode[:, None] * decode).reshape(-1, len(positions))
+        variance = predicted.covariance.reshape(len(predicted.mean), -1) @ pairs
+        return np.asarray(
+            np.sqrt(np.maximum(variance, 0) + self.reduction.left_out[positions]) * self.spread[positions]
+        )
+
+    def with_constants(self, values: Array, positions: Positions) -> Array:
+        """Put the constant elements, exactly, into (..., k) values in own units."""
+        return np.where(self.spread[positions] > 0, values, self.constant[positions])
+
+
+def prepare(
+    variable: Variable, grid: Grid, values: Array, inputs: Array, backend: Backend, reducer: Reducer, seed: int
+) -> tuple[Prepared, int]:
+    """Choose the transform and components from (runs, e) `values`. Also counts the values put on a floor."""
+    moving = varies(values)
+    kept = [position for position in dict.fromkeys(map(grid.position, variable.keep)) if moving[position]]
+    constant = np.where(moving, 0.0, values[0])
+    offset, spread, left_out = np.zeros((3, grid.size))
+    if not moving.any():
+        nothing = Reduction(offset, np.zeros((grid.size, 0)), np.zeros((0, grid.size)), left_out)
+        return Prepared(grid, Transform(), nothing, spread, constant), 0
+
+    values = values if moving.all() else values[:, moving]
+    keep = (np.cumsum(moving) - 1)[kept].tolist()
+    transform = _best(candidates(variable.transform, values), values, keep, inputs, backend, seed)
+    floored = transform.moved(values)
+    values = transform.forward(values)
+    # Solver noise around zero is constant once it lies on the floor.
+    if not (still := varies(values)).all():
+        moving[moving] = still
+        values, keep = values[:, still], (np.cumsum(moving) - 1)[[at for at in kept if moving[at]]].tolist()
+    values, offset[moving], spread[moving] = standardised(values)
+    most = max(1, min(_MOST_COMPONENTS, len(values) // _RUNS_A_COMPONENT))
+    reduced = reducer.reduce(values, keep, most)
+    sd = (values @ reduced.encode).std(axis=0)
+    encode, decode = np.zeros((grid.size, len(sd))), np.zeros((len(sd), grid.size))
+    encode[moving], decode[:, moving], left_out[moving] = (
+        reduced.encode / sd,
+        reduced.decode * sd[:, None],
+        reduced.left_out,
+    )
+    return Prepared(grid, transform, Reduction(offset, encode, decode, left_out), spread, constant), floored
+
+
+def _best(
+    transforms: list[Transform], values: Array, keep: list[int], inputs: Array, backend: Backend, seed: int
+) -> Transform:
+    """The transform under which the backend finds a few probe elements most likely."""
+    if len(transforms) == 1:
+        return transforms[0]
+    among = np.array(keep) if keep else np.arange(values.shape[1])
+    probes = np.unique(among[((np.arange(_MOST_PROBES) + 0.5) / _MOST_PROBES * len(among)).astype(int)])
+    rows = np.sort(np.random.default_rng(seed).permutation(len(values))[:_MOST_SCORED_RUNS])
+    sample, inputs = values[np.ix_(rows, probes)], inputs[rows]
+    sample = sample[:, np.all([varies(transform.forward(sample)) for transform in transforms], axis=0)]
+    if not sample.size or not varies(inputs).any():
+        return transforms[0]
+    x = Scaling.of(inputs)(inputs)
+    trainings, jacobians = [], []
+    for transform in transforms:
+        y, _, sd = standardised(transform.forward(sample))
+        trainings.append(Training(x, y, seed=seed))
+        jacobians.append(transform.log_slope(sample).sum() - len(y) * np.log(sd).sum())
+    totals = scores(backend, trainings) + jacobians
+    totals[0] += _EVIDENCE
+    return transforms[int(np.nanargmax(totals))]

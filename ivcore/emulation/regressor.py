@@ -1,0 +1,66 @@
+"""A direct emulator as a scikit-learn regressor."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ivcore.emulation.ensemble import Ensemble
+from ivcore.emulation.fitting import fit_ensemble
+from ivcore.schema.elements import Grid
+from ivcore.schema.space import Array, range_of
+from ivcore.schema.specification import Specification
+
+
+class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Emulates each column of `y` from the columns of `X`, choosing its transform as a study would.
+
+    `backend` names a backend and `options` holds its options. `output_transform` is as `transform` in
+    `study.toml`. After `fit`, `emulator_` is the `ivcore.Emulator`.
+    """
+
+    def __init__(
+        self,
+        backend: str = "gp",
+        options: Mapping[str, Any] | None = None,
+        output_transform: str = "auto",
+        seed: int = 0,
+    ) -> None:
+        self.backend = backend
+        self.options = options
+        self.output_transform = output_transform
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        points, values = validate_data(self, X, y, multi_output=True, y_numeric=True, dtype=float, ensure_min_samples=2)
+        self._is_flat = values.ndim == 1
+        columns = {f"y{k}": v[:, None] for k, v in enumerate(values.astype(float).reshape(len(values), -1).T)}
+        names = getattr(self, "feature_names_in_", [])
+        if not len(names) or columns.keys() & set(names):
+            names = [f"x{k}" for k in range(points.shape[1])]
+        specification = Specification.parse(
+            {
+                "inputs": {name: {"range": range_of(v)} for name, v in zip(names, points.T, strict=True)},
+                "outputs": {name: {"transform": self.output_transform} for name in columns},
+                "backend": {**(self.options or {}), "plugin": self.backend},
+                "seed": self.seed,
+            }
+        )
+        grids = {name: Grid(variable=name, coords={}) for name in columns}
+        self.emulator_ = fit_ensemble(specification, Ensemble(points, grids, columns.__getitem__))
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """The predictive median in the shape of `y`, which is the mean unless a transform was chosen.
+
+        With `return_std`, also the sd of a new run, noise included.
+        """
+        check_is_fitted(self)
+        points = validate_data(self, X, reset=False, dtype=np.float64)
+        columns = 0 if self._is_flat else slice(None)
+        if not return_std:
+            return self.emulator_.median(points)[:, columns]
+        prediction = self.emulator_.predict(points)
+        return prediction.median[:, columns], prediction.sd[:, columns]
