@@ -9,7 +9,8 @@ from ivcore import Training, UserError
 from ivcore_gp import search, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.block import ProcessBlock
-from ivcore_gp.likelihood import Freedom, Likelihood
+from ivcore_gp.likelihood import Freedom, Likelihood, Slopes
+from ivcore_gp.regression import Regression
 
 if TYPE_CHECKING:
     from ivcore_gp.backend import GaussianProcess
@@ -28,6 +29,21 @@ def _terms(options: "GaussianProcess", x: Array, y: Array, inputs: int | None) -
     return trend.select(x[:, : inputs or None], y, most, second_order=options.trend == "quadratic")
 
 
+def _widening(regression: Regression, slopes: Slopes) -> Array:
+    """(q,) factors that match the variances to leave-one-out errors with the hyperparameters refitted.
+
+    Refitting is approximated by one Newton step, which enlarges a run's error by its leverage on them.
+    """
+    h, q, n = slopes.shifts.shape
+    precisions = regression.precisions()
+    shifts = regression.unwhiten(slopes.shifts.reshape(h * q, n)).reshape(h, q * n)
+    covariance = np.linalg.inv(slopes.information + np.diag(slopes.prior + 1.0))
+    leverages = (shifts * (covariance @ shifts)).sum(axis=0).reshape(q, n) / precisions / q
+    squares = regression.unwhiten(regression.residuals) ** 2 / precisions
+    factors = (squares * (1 + leverages) ** 2).mean(axis=1) * regression.dof / regression.squares
+    return np.asarray(np.maximum(factors, 1.0))
+
+
 def fit(options: "GaussianProcess", training: Training) -> ProcessBlock:
     x, y, rows = _distinct(training)
     if not options.nugget and len(np.unique(x, axis=0)) < len(x):
@@ -42,7 +58,7 @@ def fit(options: "GaussianProcess", training: Training) -> ProcessBlock:
     best, slopes = search.race(x, y, terms, freedom, starts)
     regression = best.regression
     weights = regression.unwhiten(regression.residuals)
-    return ProcessBlock(best.correlation, x, y, rows, terms, regression.coefficients, weights, np.ones(y.shape[1]))
+    return ProcessBlock(best.correlation, x, y, rows, terms, regression.coefficients, weights, _widening(regression, slopes))
 
 
 def score(options: "GaussianProcess", training: Training) -> float:

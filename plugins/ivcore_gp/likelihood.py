@@ -51,6 +51,8 @@ class Slopes:
     """The average of the observed and the expected information, without the prior's."""
     prior: Array
     """The diagonal of the prior's information."""
+    shifts: Array
+    """(h, q, n) how the standardised residuals move with each hyperparameter, whitened."""
 
 
 class Likelihood:
@@ -106,11 +108,12 @@ class Likelihood:
         fits = np.einsum("hqn,qn->hq", products, weights)
         whitened = algebra.multiply(regression.whitener, products.reshape(h * q, n))
         whitened -= whitened @ regression.directions.T @ regression.directions
-        whitened = whitened.reshape(h, q * n)
-        # The second term allows for the variances, which move with the hyperparameters.
-        information = (whitened @ whitened.T - fits @ fits.T / regression.dof) / (2 * q)
+        # What a change of variance would absorb says nothing about the hyperparameters.
+        shifts = whitened.reshape(h, q, n)
+        shifts -= fits[:, :, None] / regression.dof * residuals
+        information = shifts.reshape(h, -1) @ shifts.reshape(h, -1).T / (2 * q)
         gradient = 0.5 * (traces - fits.mean(axis=1)) + self._prior * self._offset
-        return Slopes(gradient, information, self._prior)
+        return Slopes(gradient, information, self._prior, shifts)
 
     def bounds(self) -> tuple[Array, Array]:
         d = len(self.correlation.columns)
