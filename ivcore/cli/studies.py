@@ -1,5 +1,6 @@
 """The commands that take a study from its file to its emulator."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,14 @@ import typer
 
 from ivcore.cli.options import Out, StudyFolder
 from ivcore.cli.tables import show_table
-from ivcore.cli.terminal import say
+from ivcore.cli.terminal import say, warn
+from ivcore.schema.errors import UserError
+
+
+class _OnChange(StrEnum):
+    STOP = "stop"
+    KEEP = "keep"
+    RESTART = "restart"
 
 
 def init(
@@ -16,18 +24,40 @@ def init(
 ) -> None:
     """Start a study: write a commented study.toml."""
     from ivcore.study import Study
+    from ivcore.study.summaries import command, suggested_runs
+    from ivcore.study.template import write_study_file
 
-    Study.create(folder, simulator=simulator)
+    say(f"Wrote {write_study_file(folder, simulator)}")
+    try:
+        inputs = len(Study.open(folder).specification.varied)
+    except UserError as error:
+        say(f"Next: fill it in. {error}")
+    else:
+        say(f"Next: {command('run', folder, '-n', suggested_runs(inputs))}")
 
 
 def run(
     study: StudyFolder,
     n: Annotated[int, typer.Option("-n", "--runs", metavar="N", help="How many runs there should be in all.")],
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try the failed runs again.")] = False,
+    on_change: Annotated[
+        _OnChange,
+        typer.Option(
+            help="If the simulator or the inputs have changed since earlier runs: stop, keep those runs "
+            "because they still hold true, or set them aside and restart."
+        ),
+    ] = _OnChange.STOP,
 ) -> None:
     """Design runs, make them and store them. Running again resumes."""
     from ivcore.study import Study
 
-    say(str(Study.open(study).run(n)))
+    opened = Study.open(study)
+    try:
+        say(str(opened.run(n, retry_failed=retry_failed, on_change=on_change.value)))
+    except KeyboardInterrupt:
+        warn("Interrupted. The finished runs are stored; give the same command to resume.")
+        raise
+    say(f"Next: {opened.status().next_step}")
 
 
 def status(study: StudyFolder) -> None:
@@ -41,4 +71,13 @@ def fit(study: StudyFolder, out: Out = None) -> None:
     """Fit the emulator to the successful runs, and save it."""
     from ivcore.study import Study
 
-    show_table(Study.open(study).fit().summary, out)
+    opened = Study.open(study)
+    emulator = opened.fit()
+    status = opened.status()
+    unused = [f"{count:,} {word}" for word, count in [("failed", status.failed), ("pending", status.pending)] if count]
+    total = status.done + status.failed + status.pending
+    say(f"Fitted to {emulator.runs:,} of {total:,} runs" + (f" ({', '.join(unused)})." if unused else "."))
+    show_table(emulator.summary, out)
+    for note in emulator.notes:
+        say(f"Note: {note}")
+    say(f"Next: {status.next_step}")

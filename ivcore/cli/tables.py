@@ -41,7 +41,7 @@ def write_table(table: "pd.DataFrame", out: Path) -> None:
     table = table.copy(deep=False)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].map({text: _for_spreadsheet(text) for text in table[name].unique()})
-    table.to_csv(out, index=False, header=[_for_spreadsheet(str(name)) for name in table.columns])
+    table.to_csv(out, index=False, header=[str(_for_spreadsheet(name)) for name in table.columns])
 
 
 def _column(name: str, values: "pd.Series") -> list[str]:

@@ -12,9 +12,15 @@ from ivcore.schema.specification import Declaration
 
 
 class Simulator(Plugin):
-    """Runs a model at a point, and gives its intermediates and outputs."""
+    """Runs a model at a point, and gives its intermediates and outputs.
+
+    Runs made under different options are never mixed unasked. Give `Field(exclude=True)` to an option that
+    cannot alter a result, such as a time limit. Validators find the study's folder in `info.context["folder"]`.
+    """
 
     kind: ClassVar[str] = "simulator"
+    thread_safe: ClassVar[bool] = True
+    """Whether `run_batch` may be called from several threads at once. `run` never is."""
 
     def declare(self) -> Declaration:
         """The inputs and variables. Whatever is left undeclared, the study file names."""
@@ -25,8 +31,12 @@ class Simulator(Plugin):
         """One run. `point` has every input by name, the fixed ones too.
 
         Gives each variable by name: a number, an array laid out as its `coords` say, or an
-        `xarray.DataArray`. An exception fails this run alone.
+        `xarray.DataArray`. An exception, or a value that is not finite, fails this run alone.
         """
+
+    def fingerprint(self) -> str:
+        """Text that changes whenever results might although the options did not: a version, or a hash of files."""
+        return ""
 
     @classmethod
     def example(cls) -> str:
@@ -39,4 +49,7 @@ class RunsBatches(Protocol):
     """A simulator that is quicker on many points at once."""
 
     def run_batch(self, points: Mapping[str, NDArray[Any]], seeds: NDArray[np.int64]) -> Mapping[str, Any]:
-        """As `run`, with one more leading axis, over the runs, on everything."""
+        """As `run`, with one more leading axis, over the runs, on everything.
+
+        A run's result must not depend on the others. A batch that raises is halved until the run at fault is found.
+        """

@@ -1,0 +1,75 @@
+"""What has changed in a study since its runs were made, or since its emulator was fitted."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ivcore.runs.provenance import Provenance
+from ivcore.runs.results import BadResult
+from ivcore.runs.store import DONE, RunStore
+from ivcore.schema.errors import UserError, listing
+from ivcore.schema.specification import Specification
+
+_WORDS_ONLY = {"unit", "description", "source", "sink", "driven_by"}
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a study differs from the one that made its successful runs. Each entry is a clause."""
+
+    lacking: tuple[str, ...] = ()
+    """The runs do not hold what the study now needs."""
+    conflicts: tuple[str, ...] = ()
+    """Only the user can say whether the runs still hold true."""
+    ranges: tuple[str, ...] = ()
+    """The runs hold true, but were spread over another box."""
+
+    @classmethod
+    def since(cls, store: RunStore, specification: Specification, provenance: Provenance) -> Self:
+        if not len(store.ids(DONE)):
+            return cls()
+        stored = store.manifest
+        lacking = [f"the runs have no input {name}" for name in specification.inputs if name not in stored.inputs]
+        lacking += [f"the input {name} is gone" for name in stored.inputs if name not in specification.inputs]
+        for name in specification.variables:
+            if name not in stored.variables:
+                lacking.append(f"the runs have no variable {name}")
+                continue
+            try:
+                store.labels(name)
+            except BadResult as error:
+                lacking.append(str(error))
+        earlier = stored.provenance
+        return cls(tuple(lacking), tuple(provenance.conflicts(earlier)), tuple(provenance.moved_ranges(earlier)))
+
+    @property
+    def spoil_runs(self) -> bool:
+        return bool(self.lacking or self.conflicts)
+
+    def __bool__(self) -> bool:
+        return self.spoil_runs or bool(self.ranges)
+
+    def __str__(self) -> str:
+        return (
+            f"The study has changed since its runs were made: {listing(self.lacking or self.conflicts + self.ranges)}."
+        )
+
+    @property
+    def cure(self) -> str:
+        keep = "" if self.lacking else "`--on-change keep` if the old runs still hold true, or "
+        return f"Undo the change, or give `ivcore run` {keep}`--on-change restart` to set the old runs aside."
+
+    def error(self, file: Path) -> UserError:
+        return UserError(f"{file}: {self} {self.cure}")
+
+
+def fit_fingerprint(store: RunStore, specification: Specification) -> str:
+    """A hash of everything that a fit depends on, and of nothing else."""
+    sections = {section: {"__all__": _WORDS_ONLY} for section in ("inputs", "intermediates", "outputs")}
+    settings = specification.model_dump(mode="json", exclude=sections)
+    order = [*specification.inputs, *specification.variables]
+    runs = store.digest(specification.varied, specification.variables)
+    labels = {name: list(store.labels(name).items()) for name in specification.variables}
+    return hashlib.sha256(json.dumps([settings, order, runs, labels], sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,53 @@
+"""Finds, before runs are spent, the mistakes in `study.toml` that only the fit would meet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ivcore.plugin.backend import Backend
+from ivcore.plugin.discovery import create
+from ivcore.plugin.reducer import Reducer
+from ivcore.runs.names import distinct_dimensions
+from ivcore.runs.results import Coords
+from ivcore.schema.elements import Grid
+from ivcore.schema.errors import UserError, suggestion
+from ivcore.schema.specification import Specification
+from ivcore.schema.study_file import StudyFile
+from ivcore.schema.variables import Variable
+
+
+@contextmanager
+def blamed_on(place: object) -> Iterator[None]:
+    """Start the message of any mistake with the file or key that holds it."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
+
+
+def check_fit_settings(specification: Specification) -> None:
+    # The default plugins need no check, and a backend can be slow to import.
+    if specification.backend != StudyFile().backend:
+        create(Backend, specification.backend, "backend")
+    declared = {
+        name: {dimension: labels for dimension, labels in variable.coords.items() if isinstance(labels, tuple)}
+        for name, variable in specification.variables.items()
+    }
+    layouts = distinct_dimensions(declared, ["run", *specification.inputs, *specification.variables])
+    for name, variable in specification.variables.items():
+        key = f"{'outputs' if name in specification.outputs else 'intermediates'}.{name}"
+        if variable.backend:
+            create(Backend, variable.backend, f"{key}.backend")
+        if variable.reduce != Variable().reduce:
+            create(Reducer, variable.reduce, f"{key}.reduce")
+        if variable.coords and len(layouts[name]) == len(variable.coords):
+            _check_elements(name, key, variable, layouts[name])
+
+
+def _check_elements(name: str, key: str, variable: Variable, coords: Coords) -> None:
+    over = variable.aggregate.over if variable.aggregate else None
+    if over is not None and over not in coords:
+        raise UserError(f"{key}.aggregate.over: no dimension {over!r}. {suggestion(over, coords)}")
+    grid = Grid(variable=name, coords={dimension: coords[dimension] for dimension in coords if dimension != over})
+    with blamed_on(f"{key}.keep"):
+        for label in variable.keep:
+            grid.position(label)

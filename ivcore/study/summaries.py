@@ -1,0 +1,78 @@
+"""What a study says of itself. `str()` of each gives the sentences that the commands print."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from ivcore.runs.design import Quality
+
+EmulatorState = Literal["missing", "stale", "current"]
+_FEWEST_SUGGESTED = 20
+
+
+def command(name: str, folder: Path, *options: object) -> str:
+    """A command that the user can paste."""
+    return shlex.join(["ivcore", name, str(folder), *map(str, options)])
+
+
+def suggested_runs(inputs: int) -> int:
+    """Ten for each input, the usual rule for a first design."""
+    return max(_FEWEST_SUGGESTED, 10 * inputs)
+
+
+@dataclass(frozen=True)
+class Tally:
+    done: int = 0
+    failed: int = 0
+    pending: int = 0
+    failures: tuple[tuple[int, str], ...] = ()
+    """The id and reason of the first few failed runs."""
+
+    def __str__(self) -> str:
+        lines = [f"Runs: {self.done:,} done, {self.failed:,} failed, {self.pending:,} pending."]
+        lines += [f"  run {run} failed: {' '.join(reason.split())}" for run, reason in self.failures]
+        if self.failed > len(self.failures):
+            lines.append(f"  ... and {self.failed - len(self.failures):,} more; each reason is in runs.zarr.")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary(Tally):
+    """The study's runs after `Study.run`."""
+
+    attempted: int
+    """How many runs this call made."""
+    design: "Quality"
+    """Of all the designed runs together."""
+    set_aside: Path | None = None
+    """Where the earlier runs went, after a restart."""
+
+    def __str__(self) -> str:
+        lines = [f"The earlier runs are now in {self.set_aside}."] if self.set_aside else []
+        lines.append(
+            f"Made {self.attempted:,} run{'s' * (self.attempted > 1)}." if self.attempted else "Nothing to run."
+        )
+        if not math.isnan(self.design.spacing):
+            lines.append(
+                f"Design: smallest spacing {'at most ' * (not self.design.is_exact)}{self.design.spacing:.3g} "
+                f"in the unit cube, largest correlation {self.design.correlation:.2g}."
+            )
+        return "\n".join([*lines, super().__str__()])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Tally):
+    """How far a study has come."""
+
+    emulator: EmulatorState
+    changes: str
+    """How the study differs from the one that made its runs; empty if it does not."""
+    next_step: str
+
+    def __str__(self) -> str:
+        emulator = {"missing": "not fitted yet", "stale": "stale (out of date)", "current": "current"}[self.emulator]
+        lines = [super().__str__(), self.changes, f"Emulator: {emulator}.", f"Next: {self.next_step}"]
+        return "\n".join(filter(None, lines))

@@ -1,0 +1,72 @@
+"""The commented `study.toml` that a new study starts from."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ivcore.plugin.discovery import find
+from ivcore.plugin.options import describe_options, headline, toml_key, toml_value
+from ivcore.plugin.simulator import Simulator
+from ivcore.schema.base import Model
+from ivcore.schema.errors import UserError
+from ivcore.schema.specification import Declaration
+
+STUDY_FILE = "study.toml"
+_ADVICE = {
+    "inputs": 'Each input has a range, or a value that fixes it. Also: scale = "log", integer = true, unit.',
+    "intermediates": "What internal processes do during a run. Keys: keep, transform, aggregate, reduce, unit.",
+    "outputs": "What you finally care about. It takes the same keys as an intermediate.",
+}
+_EXAMPLES = {"inputs": "rate = { range = [0.1, 2.0] }", "intermediates": "uptake = {}", "outputs": "biomass = {}"}
+_SHOWN = {"range", "scale", "integer", "value", "transform", "keep"}
+
+
+def write_study_file(folder: Path, simulator: str) -> Path:
+    """Write the simulator's example, or else a file made from its declaration. It never overwrites."""
+    plugin = find(Simulator, simulator, "simulator")
+    text = plugin.example() or "\n".join(_lines(plugin)) + "\n"
+    path = folder / STUDY_FILE
+    if path.exists():
+        raise UserError(f"{path} already exists. Edit it, or name another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UserError(f"Cannot create {path} ({error.strerror}). Name another folder.") from None
+    return path
+
+
+def _lines(simulator: type[Simulator]) -> Iterator[str]:
+    options = describe_options(simulator)
+    yield from _comment(headline(simulator))
+    yield "seed = 1  # designs, the seeds of runs and every fit follow from it"
+    yield f"\n[simulator]\nplugin = {toml_value(simulator.name)}"
+    for option in options:
+        yield from _comment(f"{'Required. ' * (option.need == 'required')}{option.help}")
+        yield f"# {option.name} = {option.default or '...'}"
+    can_declare = all(option.need == "optional" for option in options)
+    declared = simulator().declare() if can_declare else Declaration()
+    for section in _ADVICE:
+        yield from _section(section, getattr(declared, section))
+
+
+def _section(section: str, entries: Mapping[str, Model]) -> Iterator[str]:
+    yield ""
+    yield from _comment(_ADVICE[section])
+    yield f"[{section}]"
+    if not entries:
+        yield f"# {_EXAMPLES[section]}"
+    for name, entry in entries.items():
+        keys = entry.model_dump(mode="json", exclude_defaults=True)
+        about = "; ".join(keys[key] for key in ("description", "unit") if key in keys)
+        shown = {key: value for key, value in keys.items() if key in _SHOWN}
+        yield f"{toml_key(name)} = {toml_value(shown)}" + (f"  # {_one_line(about)}" if about else "")
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(_one_line(text), 100)]
