@@ -6,17 +6,22 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from ivcore.cli import plugins, studies
+from ivcore.cli import analyses, plugins, reports, studies
 from ivcore.cli.terminal import progress_bar, warn
 from ivcore.progress import shown_by
 from ivcore.schema.errors import UserError
 
 # In the order that `--help` shows them. A function's name and docstring are the command's.
 COMMANDS: list[Callable[..., None]] = [
+    reports.demo,
     studies.init,
     studies.run,
     studies.status,
     studies.fit,
+    analyses.predict,
+    analyses.validate,
+    analyses.sensitivity,
+    reports.report,
     plugins.plugins,
 ]
 

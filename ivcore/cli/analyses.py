@@ -1,0 +1,80 @@
+"""The commands that put a question to a study's emulator."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ivcore.cli.options import Out, StudyFolder
+from ivcore.cli.tables import MOST_ROWS, show_table, write_table
+from ivcore.cli.terminal import say, warn
+from ivcore.schema.errors import UserError, listing
+
+_MOST_ELEMENT_ROWS = 200
+
+MoreElements = Annotated[
+    list[str] | None,
+    typer.Option("--elements", metavar="ELEMENT", help='Add an element, as in "pz[172]", or a variable. Repeatable.'),
+]
+
+
+def predict(
+    study: StudyFolder,
+    points: Annotated[Path, typer.Argument(metavar="POINTS", help="A CSV file with a column for each input.")],
+    elements: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ELEMENT", help='Predict this, as in "pz[172]", instead of the outputs. Repeatable.'),
+    ] = None,
+    route: Annotated[Literal["stacked", "chained"], typer.Option(help="The way from inputs to outputs.")] = "stacked",
+    out: Out = None,
+) -> None:
+    """Predict the outputs at new points, with 95% intervals."""
+    from ivcore.runs.tables import read_table
+    from ivcore.study import Study
+
+    if out is not None and out.resolve() == points.resolve():
+        raise UserError(f"--out {out}: that would overwrite the points. Name another file.")
+    emulator = Study.open(study).emulator
+    emulator.select(elements)  # a fault in these is not the file's
+    table = read_table(points)
+    try:
+        prediction = emulator.predict(table, elements, route)
+    except UserError as error:
+        raise UserError(f"{points}: {error}") from None
+    show_table(prediction.table, out)
+    if len(outside := prediction.outside.nonzero()[0]):
+        warn(
+            f"Outside the inputs' ranges, where the emulator extrapolates: {len(outside):,} of {len(table):,} "
+            f"points ({listing(outside)})."
+        )
+
+
+def validate(study: StudyFolder, elements: MoreElements = None, out: Out = None) -> None:
+    """Measure error and coverage on held-out runs."""
+    from ivcore.analysis.validation import cross_validate
+    from ivcore.study import Study
+
+    opened = Study.open(study)
+    result = cross_validate(opened.emulator, opened.runs, elements)
+    show_table(result.table, out, _MOST_ELEMENT_ROWS)
+    if (result.table["at"] != "").any():
+        say("\nEach variable as a whole:")
+        show_table(result.summary, most_rows=_MOST_ELEMENT_ROWS)
+    say(f"\nTested on {result.method}.")
+    say("nrmse is the root mean square error over the sd between runs; coverage is that of the 95% intervals.")
+
+
+def sensitivity(study: StudyFolder, elements: MoreElements = None, out: Out = None) -> None:
+    """Show which inputs drive each component: Sobol indices."""
+    from ivcore.analysis import sensitivity as analysis
+    from ivcore.study import Study
+
+    table = analysis.sensitivity(Study.open(study).emulator, elements).table
+    shown = table if len(table) <= MOST_ROWS else table[~(table["total"] < analysis.NOTABLE)]
+    show_table(shown.round(3), most_rows=_MOST_ELEMENT_ROWS)
+    say("\nfirst is an input's share of the variance alone; total adds what it does together with others.")
+    if len(shown) < len(table):
+        say(f"Rows with a total under {analysis.NOTABLE} are left out here; --out writes all {len(table):,}.")
+    if out is not None:
+        write_table(table, out)
+        warn(f"Wrote {out}")

@@ -1,0 +1,56 @@
+"""The look that all figures share. Nothing here touches matplotlib's global state."""
+
+import math
+
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+# Blue and orange stay distinct under every common kind of colour blindness, and in grey.
+BLUE, ORANGE = "#0072b2", "#d55e00"
+INK, MUTED, RULE = "#1c2733", "#5b6875", "#d5dbe1"
+SHARES = LinearSegmentedColormap.from_list("shares", ["#f6f8fa", "#9ccbe8", BLUE, "#08304f"])
+
+WIDTH = 9.6  # inches
+TEXT = 9.0  # points
+_COLUMNS = 3
+_LONGEST_LABEL = 44
+
+
+def plain(text: str) -> str:
+    """Users' text as a label: on one line, short enough to leave room, and never read as a formula."""
+    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    if len(text) > _LONGEST_LABEL:
+        text = f"{text[: _LONGEST_LABEL // 2]}…{text[-(_LONGEST_LABEL // 2 - 1) :]}"
+    return text.replace("$", r"\$")
+
+
+def panels(count: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` small panels in rows, each `height` inches tall."""
+    columns = min(count, _COLUMNS)
+    rows = math.ceil(count / columns)
+    width = WIDTH * max(columns, 1.5) / _COLUMNS
+    figure = Figure(figsize=(width, height * rows + 0.6), layout="constrained")
+    found: list[Axes] = []
+    for index in range(count):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(RULE)
+        axes.tick_params(which="both", color=RULE, labelcolor=MUTED, labelsize=TEXT - 1)
+        axes.locator_params(nbins=4)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_offset_text().set(color=MUTED, fontsize=TEXT - 1)
+        found.append(axes)
+    return figure, found
+
+
+def label(axes: Axes, title: str, x: str = "", y: str = "") -> None:
+    axes.set_title(plain(title), loc="left", fontsize=TEXT, color=INK)
+    axes.set_xlabel(plain(x), fontsize=TEXT - 1, color=MUTED)
+    axes.set_ylabel(plain(y), fontsize=TEXT - 1, color=MUTED)
+
+
+def legend(figure: Figure) -> None:
+    """One legend above all panels, from the labelled artists of the first."""
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, names, loc="outside upper left", ncols=3, frameon=False, fontsize=TEXT - 1, labelcolor=INK)
