@@ -162,9 +162,10 @@ def _record(column: Any, by_level: Array, day: int) -> None:
 
 
 @_compiled()
-def _year(point: Any, forcing: Forcing, by_level: Array, lost: Array, guarded: bool) -> bool:
+def _year(point: Any, forcing: Forcing, zeroed: NDArray[np.void], by_level: Array, lost: Array, guarded: bool) -> bool:
     """One run. Gives whether a pool was ever overdrawn."""
-    column = np.zeros(1, _COLUMN)[0]
+    # In numba a record does not keep its array alive, so the array must belong to the caller.
+    column = zeroed[0]
     for k in range(LEVELS):
         column.N[k], column.P[k], column.Z[k], column.D[k] = 0.05, 0.15, 0.016, 0.002
     overdrawn = False
@@ -186,5 +187,5 @@ def simulate(points: NDArray[np.void], forcing: Forcing, by_level: Array, lost: 
     for run in range(len(points)):
         # The guard doubles the divisions and is seldom needed, so a run is first tried without it.
         for guarded in (False, True):
-            if not _year(points[run], forcing, by_level[:, run], lost[run], guarded):
+            if not _year(points[run], forcing, np.zeros(1, _COLUMN), by_level[:, run], lost[run], guarded):
                 break

@@ -86,6 +86,14 @@ def test_levels_average_to_the_series_and_match_the_declaration():
     assert (np.diff(fields["np"][:, 0, 20:]) < 0).all(), "light fades with depth"
 
 
+def test_the_kernel_writes_to_no_freed_memory():
+    # glibc then fills freed memory with a pattern, which would reach the results.
+    environment = os.environ | {"MALLOC_PERTURB_": "191"}
+    code = f"from ivcore_npzd import Npzd; print(Npzd().run({STANDARD}, 0)['np'][0])"
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, timeout=120)
+    assert float(printed) == pytest.approx(ON_DAYS_1_30_120_365["np"][0], rel=1e-4)
+
+
 def test_seasons_follow_the_hemisphere():
     north, south, pole = forcing.seasonal(50), forcing.seasonal(-50), forcing.seasonal(90)
     assert 24 * north.lit_share.max() == pytest.approx(16.15, abs=0.05)
