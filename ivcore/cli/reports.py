@@ -40,8 +40,7 @@ def demo(
     warn(f"1/3 Bringing the NPZD ocean model to {RUNS:,} runs in {folder}")
     study.run(RUNS)
     warn("2/3 Fitting the emulator")
-    if study.status().emulator != "current":
-        study.fit()
+    study.fit()
     warn(f"3/3 Testing it on {FRESH_RUNS} fresh runs, and finding what drives what")
     _publish(Report.of(study, fresh_runs(study)), study.folder / _FILE)
 

@@ -8,16 +8,16 @@ import xarray as xr
 
 from ivcore.schema.errors import UserError
 from ivcore.study import Study
+from ivcore.study.template import STUDY_FILE
 
 RUNS, FRESH_RUNS = 1000, 300
 
 _SIMULATOR = "npzd"
-_FILE = "study.toml"
 
 
 def demo_study(folder: Path) -> Study:
     """The example study in `folder`, created unless it is there already."""
-    if not (folder / _FILE).exists():
+    if not (folder / STUDY_FILE).exists():
         return Study.create(folder, simulator=_SIMULATOR)
     study = Study.open(folder)
     if study.file.simulator is None or study.file.simulator.plugin != _SIMULATOR:
@@ -27,9 +27,9 @@ def demo_study(folder: Path) -> Study:
 
 def fresh_runs(study: Study) -> xr.Dataset:
     """Runs of the same study under another seed. They are made elsewhere, so that no fit can ever see them."""
-    unseeded = re.sub(r"(?m)^\s*seed\s*=.*$", "", (study.folder / _FILE).read_text(encoding="utf-8-sig"))
+    unseeded = re.sub(r"(?m)^\s*seed\s*=.*$", "", study.file_path.read_text(encoding="utf-8-sig"))
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, _FILE).write_text(f"seed = {study.file.seed + 1}\n{unseeded}", encoding="utf-8")
+        Path(folder, STUDY_FILE).write_text(f"seed = {study.file.seed + 1}\n{unseeded}", encoding="utf-8")
         twin = Study.open(folder)
         twin.run(FRESH_RUNS)
         return twin.runs.load()

@@ -99,7 +99,7 @@ def predicted_series(emulator: Emulator, validation: Validation, output: str) ->
             axes.plot(x, guess - base, color=BLUE, linewidth=1.6, label="emulator")
             axes.plot(x, truth - base, color=ORANGE, linewidth=1.4, dashes=(3, 2), label="simulator")
         label(above, title, y="" if column else _quantity(emulator, output, held.scale))
-        label(below, "", dimension, "" if column else "less the prediction")
+        label(below, "", dimension, "" if column else "difference from emulator")
     legend(figure)
     return figure
 

@@ -1,11 +1,13 @@
 """What the analyses found, in plain sentences."""
 
 import numpy as np
+import pandas as pd
 
 from ivcore.analysis.featured import OWN_UNITS
 from ivcore.analysis.sensitivity import NOTABLE, Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
+from ivcore.schema.elements import Element
 from ivcore.schema.errors import listing
 
 _IDLE = 0.01
@@ -25,11 +27,20 @@ _CURES = {
 
 def findings(emulator: Emulator, validation: Validation, sensitivity: Sensitivity) -> dict[str, list[str]]:
     """Sentences under their headings."""
+    poor = _judged(validation.summary, "poor")
+    drivers = {
+        name: _drivers(emulator, sensitivity, name) + " This is doubtful, as it is predicted poorly." * (name in poor)
+        for name in emulator.variables
+    }
+    outputs = emulator.specification.outputs
     sections = {
         "Trust": _trust(emulator, validation),
-        "Outputs": [_drivers(emulator, sensitivity, name) for name in emulator.specification.outputs],
-        "Processes": [_drivers(emulator, sensitivity, name) for name in emulator.specification.intermediates],
-        "Idle inputs": _idle(sensitivity),
+        "Outputs": [
+            *(sentence for name, sentence in drivers.items() if name in outputs),
+            "Each percentage is the share of the variance between runs that the input accounts for alone.",
+        ],
+        "Processes": [sentence for name, sentence in drivers.items() if name not in outputs],
+        "Idle inputs": [] if poor else _idle(sensitivity),
         "Notes": list(emulator.notes),
         "What to do": _cures(validation),
     }
@@ -37,7 +48,7 @@ def findings(emulator: Emulator, validation: Validation, sensitivity: Sensitivit
 
 
 def _percent(share: float) -> str:
-    return f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+    return "under 0.01%" if share < 1e-4 else f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
 
 
 def _trust(emulator: Emulator, validation: Validation) -> list[str]:
@@ -51,6 +62,12 @@ def _trust(emulator: Emulator, validation: Validation) -> list[str]:
                 f"{_percent(row['nrmse'])} of the spread between runs{scale}, and the 95% intervals held "
                 f"{row['coverage']:.0%} of the true values."
             )
+            table = validation.table
+            errors = table["nrmse"][(table["variable"] == row["variable"]) & (table["route"] == "stacked")].dropna()
+            if len(errors) > 1:
+                sentences[-1] += (
+                    f" At its components the error is {_percent(errors.min())} to {_percent(errors.max())}."
+                )
     processes = summary[summary["route"] == "stage 1"].dropna()
     if len(processes):
         worst = processes.sort_values("nrmse").iloc[-1]
@@ -96,10 +113,17 @@ def _idle(sensitivity: Sensitivity) -> list[str]:
     return [f"Over their ranges, these take part in under {_IDLE:.0%} of any component's variance: {listing(idle)}."]
 
 
+def _judged(table: pd.DataFrame, verdict: str) -> list[str]:
+    """The variables or elements that have this verdict by the default route."""
+    rows = table[(table["verdict"] == verdict) & (table["route"] != "chained")].to_dict("records")
+    return [str(Element(variable=row["variable"], at=row.get("at", ""))) for row in rows]
+
+
 def _cures(validation: Validation) -> list[str]:
-    summary = validation.summary[validation.summary["route"] != "chained"]
+    """A variable that is good as a whole may still have elements that are not."""
+    of_good = validation.table[validation.table["variable"].isin(_judged(validation.summary, "good"))]
     return [
         cure.format(listing(names))
         for verdict, cure in _CURES.items()
-        if len(names := summary["variable"][summary["verdict"] == verdict])
+        if (names := _judged(validation.summary, verdict) + _judged(of_good, verdict))
     ]

@@ -5,6 +5,7 @@ import math
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Blue and orange stay distinct under every common kind of colour blindness, and in grey.
 BLUE, ORANGE = "#0072b2", "#d55e00"
@@ -30,14 +31,14 @@ def panels(count: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
     columns = min(count, _COLUMNS)
     rows = math.ceil(count / columns)
     width = WIDTH * max(columns, 1.5) / _COLUMNS
-    figure = Figure(figsize=(width, height * rows + 0.6), layout="constrained")
+    figure = Figure(figsize=(width, height * rows + 0.6), layout=ConstrainedLayoutEngine(hspace=0.07, wspace=0.05))
     found: list[Axes] = []
     for index in range(count):
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(RULE)
         axes.tick_params(which="both", color=RULE, labelcolor=MUTED, labelsize=TEXT - 1)
-        axes.locator_params(nbins=4)
+        axes.locator_params(nbins=4, steps=[1, 2, 5, 10], min_n_ticks=3)
         for axis in (axes.xaxis, axes.yaxis):
             axis.get_offset_text().set(color=MUTED, fontsize=TEXT - 1)
         found.append(axes)

@@ -1,0 +1,85 @@
+import base64
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import ivcore
+from ivcore.analysis.sensitivity import sensitivity
+from ivcore.analysis.validation import validate
+from ivcore.report import figures
+from ivcore.report.page import Report
+
+MARKUP = "<script>$\\frac{$ 窒素"
+
+
+def runs(seed):
+    random = np.random.default_rng(seed)
+    data = xr.Dataset({name: ("run", random.random(40)) for name in ("a", "b", "idle", MARKUP)})
+    data = data.assign_coords(day=np.arange(1, 9), site=["north", "south", "east"])
+    data["flux"] = 2 * data.a + data.b
+    data["stock"] = data.a * (8 - data.day) + data.b * (data.day - 1)
+    data["by_site"] = data.a + data.b * xr.DataArray([0, 1, 2], dims="site")
+    data["field"] = (data.stock + data.by_site).where((data.day > 1) | (data.site != "east"))
+    data["flat"] = 0 * data.a + 3
+    data["absent"] = np.nan * data.a
+    data["noise"] = "run", random.normal(size=40)
+    return data
+
+
+def report_of(inputs, intermediates, outputs):
+    emulator = ivcore.fit(runs(0), {name: {"range": [0, 1]} for name in inputs}, intermediates, outputs)
+    return Report(MARKUP, emulator, runs(0), validate(emulator, runs(1)), sensitivity(emulator))
+
+
+def images(page):
+    return [base64.b64decode(data) for data in re.findall(r'<img src="data:image/svg\+xml;base64,([^"]+)"', page)]
+
+
+@pytest.fixture(scope="module")
+def report():
+    return report_of(["a", "b", "idle"], ["flux"], {"stock": {"keep": [1, 8], "description": "what is left"}})
+
+
+def test_findings_name_the_true_drivers(report):
+    assert report.findings["Processes"] == ["flux is driven by a (80%) and b (20%)."]
+    assert report.findings["Outputs"][0] == (
+        "stock (what is left) is driven by a (100%) at day 1, and by b (100%) at day 8."
+    )
+    assert report.findings["Idle inputs"][0].endswith(": idle.")
+    assert "stock can be trusted" in report.findings["Trust"][1]
+
+
+def test_figures_show_the_results(report):
+    heat_map = figures.variance_shares(report.sensitivity).axes[0]
+    assert [text.get_text() for text in heat_map.texts] == ["80", "20", "100", "100"]
+    assert [text.get_text() for text in heat_map.get_yticklabels()] == ["flux", "stock[1]", "stock[8]"]
+    median, dots = figures.principal_variables(report.emulator, report.runs).axes[0].lines
+    np.testing.assert_allclose(median.get_ydata(), runs(0).stock.median("run"))
+    assert dots.get_xdata().tolist() == [1, 8]
+    _, truth = figures.predicted_series(report.emulator, report.validation, "stock").axes[0].lines
+    assert (runs(1).stock.values == truth.get_ydata()).all(axis=1).any()
+
+
+def test_a_direct_scalar_emulator_that_fails_says_so():
+    report = report_of(["a"], [], ["noise"])
+    page = report.html()
+    assert "noise cannot be trusted" in page
+    assert "doubtful" in report.findings["Outputs"][0]
+    assert report.findings["What to do"][0].startswith("Before using noise")
+    assert len(images(page)) == 2
+    assert "chained" not in page
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_variables_and_names_give_one_self_contained_page():
+    outputs = {"by_site": {"unit": MARKUP, "description": MARKUP}, "field": {"reduce": "pca"}, "flat": {}}
+    page = report_of(["a", "b", MARKUP], ["absent"], outputs).html()
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert "absent has no value in any run" in page
+    assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
+    assert [ElementTree.fromstring(image).tag for image in images(page)] == ["{http://www.w3.org/2000/svg}svg"] * 4
