@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore import Block, StudentT
+from ivcore import Block, StudentT, UserError
 from ivcore_gp import algebra, loops, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation, jitter
+from ivcore_gp.options import KERNELS
 from ivcore_gp.regression import Regression
 
 # Below this a Student-t has no variance to report.
@@ -19,6 +20,10 @@ _LEAST_DOF = 3
 _POINTS_AT_ONCE = 240
 # BLAS rounds differently in an incomplete tile, which would make a point's sd depend on its batch.
 _TILE = 8
+
+
+def _saved_names(owner: type) -> list[str]:
+    return [field.name for field in fields(owner) if field.name != "correlation"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +46,29 @@ class ProcessBlock(Block):
     @classmethod
     def restore(cls, state: Mapping[str, NDArray[Any]]) -> "ProcessBlock":
         def read(owner: type) -> dict[str, Any]:
-            arrays = {field.name: state[field.name] for field in fields(owner) if field.name != "correlation"}
-            return {name: np.array(array, order="C") if array.ndim else array.item() for name, array in arrays.items()}
+            arrays = {name: np.array(state[name], order="C") for name in _saved_names(owner)}
+            return {name: array if array.ndim else array.item() for name, array in arrays.items()}
 
-        return cls(Correlation(**read(Correlation)), **read(cls))
+        block = cls(Correlation(**read(Correlation)), **read(cls))
+        if not block._is_consistent():
+            raise UserError("A saved gp block is damaged: its arrays do not match each other. Fit the emulator again.")
+        return block
+
+    def _is_consistent(self) -> bool:
+        """Whether the compiled loops, which check no bounds, will stay inside the arrays."""
+        (n, d), (_, q), p, kernel = self.x.shape, self.y.shape, len(self.terms), self.correlation
+        arrays = self.y, self.terms, self.coefficients, self.weights, self.widening
+        ranges = (kernel.columns, 0, d), (self.terms, -1, d), (self.rows, 0, n)
+        return (
+            [array.shape for array in arrays] == [(n, q), (p, 2), (p, q), (q, n), (q,)]
+            and kernel.columns.shape == kernel.scales.shape == kernel.warps.shape == kernel.plateaus.shape
+            and kernel.kernel in range(len(KERNELS))
+            and all(((low <= places) & (places < high)).all() for places, low, high in ranges)
+        )
 
     def state(self) -> dict[str, NDArray[Any]]:
-        return {
-            field.name: np.asarray(getattr(owner, field.name))
-            for owner in (self.correlation, self)
-            for field in fields(owner)
-            if field.name != "correlation"
-        }
+        owners = self.correlation, self
+        return {name: np.asarray(getattr(owner, name)) for owner in owners for name in _saved_names(type(owner))}
 
     @cached_property
     def _sites(self) -> Array:
@@ -75,8 +91,21 @@ class ProcessBlock(Block):
 
     def _expect(self, x: Array, rows: Array) -> Array:
         means = np.empty((len(x), len(self.weights)))
-        points, matern, scratch = self.correlation.place(x), self.correlation.matern, np.empty(len(self.x))
-        loops.expect(x, self.terms, self.coefficients, points, self._sites, matern, self.weights, means, rows, scratch)
+        correlation = self.correlation
+        points, scratch = correlation.place(x), np.empty(len(self.x))
+        loops.expect(
+            x,
+            self.terms,
+            self.coefficients,
+            points,
+            self._sites,
+            correlation.kernel,
+            correlation.plateaus,
+            self.weights,
+            means,
+            rows,
+            scratch,
+        )
         return means
 
     def _checked(self, x: Array) -> Array:
@@ -109,8 +138,8 @@ class ProcessBlock(Block):
     def leave_one_out(self) -> StudentT:
         """With the terms and hyperparameters held. Identical runs are left out together."""
         regression, (squares, correlation) = self._regression, self._spread
-        precisions = regression.precisions()[:, None]
-        errors = self.weights.T / precisions
+        precisions = regression.precisions[:, None]
+        errors = regression.errors.T
         if regression.dof > _LEAST_DOF:
             squares = np.maximum(squares - self.widening * errors**2 * precisions, 1e-12 * squares)
         dof = max(regression.dof - 1, _LEAST_DOF)
@@ -120,8 +149,7 @@ class ProcessBlock(Block):
     def describe(self) -> str:
         correlation, n = self.correlation, len(self.x)
         parts = [
-            f"{'Matérn 5/2' if correlation.matern else 'squared-exponential'} kernel"
-            f" on {len(correlation.columns)} of {self.x.shape[1]} arguments",
+            f"{KERNELS[correlation.kernel]} kernel on {len(correlation.columns)} of {self.x.shape[1]} arguments",
             f"{len(self.terms)}-term trend",
             f"nugget {correlation.nugget:.1g}" if correlation.nugget > jitter(n) else f"jitter {jitter(n):.1g}",
         ]

@@ -16,16 +16,23 @@ def jitter(runs: int) -> float:
 
 @dataclass(frozen=True)
 class Correlation:
-    matern: bool
-    """Matern 5/2, or else squared exponential."""
+    kernel: int
+    """One of the codes in `loops`."""
     columns: NDArray[np.int64]
     """The arguments that act."""
     scales: Array
-    """For each of those, the square root of 5 (Matern) or of 3, over its length."""
+    """For each of those, what it is multiplied by once warped: the inverse of a correlation length."""
     warps: Array
     """For each of those, the log of its warp's slope at 0 over that at 1."""
+    plateaus: Array
+    """For each of those, the odds of the correlation that is left at any distance. Only the rational kernel has any."""
     nugget: float
     """The variance of noise, over that of the process."""
+
+    def on(self, kept: NDArray[np.bool_]) -> "Correlation":
+        """With only some of its columns."""
+        arrays = self.columns[kept], self.scales[kept], self.warps[kept], self.plateaus[kept]
+        return Correlation(self.kernel, *arrays, self.nugget)
 
     def place(self, x: Array) -> Array:
         """(m, columns) warped and scaled arguments."""
@@ -37,6 +44,6 @@ class Correlation:
         """The lower triangle of the (n, n) correlation matrix of placed runs, with the nugget and the jitter."""
         n = len(points)
         matrix = np.zeros((n, n))
-        loops.correlate(points, np.ascontiguousarray(points.T), self.matern, True, matrix, np.empty(n))
+        loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, True, matrix, np.empty(n))
         matrix.flat[:: n + 1] += self.nugget + jitter(n)
         return matrix

@@ -1,4 +1,4 @@
-"""The loss that hyperparameters minimise: minus the restricted log likelihood a component, and weak priors."""
+"""The loss that hyperparameters minimise: minus the restricted log likelihood of one component, and weak priors."""
 
 from dataclasses import dataclass, replace
 
@@ -10,36 +10,69 @@ from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.regression import Regression
 
 _LOG_SCALE_SD = 2.5
-_WARP_SD = 1.0
+_WARP_SD = 1.2
+_LOG_PLATEAU, _LOG_PLATEAU_SD = 2.0, 2.5
+# The components' variances are pooled by a power mean. At 0 it is the plain likelihood, in which a nearly trivial
+# component can dictate the lengths; at 1 only the hardest counts. With one component it makes no difference.
+_POWER = 0.15
 _WARP_STEP = 1e-4
 
 
 @dataclass(frozen=True)
 class Freedom:
-    """Which hyperparameters are learnt. As a vector they are the log scales, the warps and the log nugget."""
+    """Which hyperparameters are learnt. As a vector: log scales, warps, log plateaus, log nugget."""
 
     each_length: bool
     warp: bool
     nugget: bool
 
-    def vector(self, correlation: Correlation) -> Array:
-        scales = correlation.scales if self.each_length else correlation.scales[:1]
-        warps = correlation.warps if self.warp else []
-        return np.concatenate([np.log(scales), warps, [np.log(correlation.nugget)] if self.nugget else []])
-
-    def moved(self, correlation: Correlation, vector: Array) -> Correlation:
+    def _counts(self, correlation: Correlation) -> list[int]:
         d = len(correlation.columns)
-        lengths = d if self.each_length else 1
-        return replace(
-            correlation,
-            scales=np.exp(vector[:lengths]) * np.ones(d),
-            warps=vector[lengths : lengths + d].copy() if self.warp else correlation.warps,
-            nugget=float(np.exp(vector[-1])) if self.nugget else correlation.nugget,
+        return [
+            d if self.each_length else 1,
+            d * self.warp,
+            d * (correlation.kernel == loops.RATIONAL),
+            int(self.nugget),
+        ]
+
+    def vector(self, correlation: Correlation) -> Array:
+        scales, warps, plateaus, nuggets = self._counts(correlation)
+        return np.concatenate(
+            [
+                np.log(correlation.scales[:scales]),
+                correlation.warps[:warps],
+                np.log(correlation.plateaus[:plateaus]),
+                np.log([correlation.nugget][:nuggets]),
+            ]
         )
 
-    def by_kind(self, d: int, scale: float, warp: float, nugget: float) -> Array:
+    def moved(self, correlation: Correlation, vector: Array) -> Correlation:
+        scales, warps, plateaus, nugget = np.split(vector, np.cumsum(self._counts(correlation))[:-1])
+        return replace(
+            correlation,
+            scales=np.exp(scales) * np.ones_like(correlation.scales),
+            warps=warps if warps.size else correlation.warps,
+            plateaus=np.exp(plateaus) if plateaus.size else correlation.plateaus,
+            nugget=float(np.exp(nugget[0])) if nugget.size else correlation.nugget,
+        )
+
+    def by_kind(self, correlation: Correlation, scale: float, warp: float, plateau: float, nugget: float) -> Array:
         """A vector that has one value for each kind of hyperparameter."""
-        return np.repeat([scale, warp, nugget], [d if self.each_length else 1, d * self.warp, self.nugget])
+        return np.repeat([scale, warp, plateau, nugget], self._counts(correlation))
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: Array
+    y: Array
+    terms: trend.Terms
+    freedom: Freedom
+
+    def head(self, runs: int) -> "Problem":
+        """The first runs, with the terms that they can tell apart."""
+        if runs == len(self.x):
+            return self
+        return replace(self, x=self.x[:runs], y=self.y[:runs], terms=trend.independent(self.x[:runs], self.terms))
 
 
 @dataclass(frozen=True)
@@ -58,25 +91,26 @@ class Slopes:
 class Likelihood:
     """The loss for some runs at one correlation. Components count as independent, so collinear ones do no harm."""
 
-    def __init__(self, x: Array, y: Array, terms: trend.Terms, freedom: Freedom, correlation: Correlation) -> None:
-        self.x, self.y, self.terms, self.freedom, self.correlation = x, y, terms, freedom, correlation
+    def __init__(self, problem: Problem, correlation: Correlation) -> None:
+        self.problem, self.correlation = problem, correlation
+        x, y, terms, freedom = problem.x, problem.y, problem.terms, problem.freedom
         self._points = correlation.place(x)
         self.regression = regression = Regression.solve(correlation.among(self._points), trend.basis(x, terms), y)
-        self.misfit = 0.5 * (regression.log_determinant() + regression.dof * float(np.log(regression.squares).mean()))
-        d = len(correlation.columns)
-        self._prior = freedom.by_kind(d, _LOG_SCALE_SD**-2, _WARP_SD**-2, 0.0)
-        self._offset = freedom.vector(correlation) - freedom.by_kind(d, np.log(2 / np.sqrt(x.shape[1])), 0.0, 0.0)
+        powers = regression.squares**_POWER
+        self._shares = powers / powers.mean()
+        self.misfit = 0.5 * (regression.log_determinant() + regression.dof * float(np.log(powers.mean())) / _POWER)
+        self._prior = freedom.by_kind(correlation, _LOG_SCALE_SD**-2, _WARP_SD**-2, _LOG_PLATEAU_SD**-2, 0.0)
+        self._offset = freedom.vector(correlation) - freedom.by_kind(
+            correlation, np.log(2 / np.sqrt(x.shape[1])), 0.0, _LOG_PLATEAU, 0.0
+        )
         self.loss = self.misfit + 0.5 * float(self._prior @ self._offset**2)
-
-    def at(self, correlation: Correlation) -> "Likelihood":
-        return Likelihood(self.x, self.y, self.terms, self.freedom, correlation)
 
     def _motions(self) -> Array:
         """(kinds, d, n) derivatives of the sites by their log scales and their warps."""
         motions = [self._points.T]
-        if self.freedom.warp:
+        if self.problem.freedom.warp:
             above, below = (
-                replace(self.correlation, warps=self.correlation.warps + step).place(self.x)
+                replace(self.correlation, warps=self.correlation.warps + step).place(self.problem.x)
                 for step in (_WARP_STEP, -_WARP_STEP)
             )
             motions.append((above - below).T / (2 * _WARP_STEP))
@@ -88,20 +122,30 @@ class Likelihood:
         precision = regression.whitener.copy()
         algebra.square_less(precision, regression.unwhiten(regression.directions))
         motions = self._motions()
-        traces, products = np.zeros(motions.shape[:2]), np.empty((*motions.shape[:2], q, n))
+        shape = len(motions) + (correlation.kernel == loops.RATIONAL), len(correlation.columns)
+        traces, products = np.zeros(shape), np.empty((*shape, q, n))
         loops.differentiate(
-            self._points, motions[0], correlation.matern, motions, precision, weights, traces, products, np.empty((3, n))
+            self._points,
+            motions[0],
+            correlation.kernel,
+            correlation.plateaus,
+            motions,
+            precision,
+            weights,
+            traces,
+            products,
+            np.empty((3, n)),
         )
         parts = list(zip(traces, products, strict=True))
-        if not self.freedom.each_length:
+        if not self.problem.freedom.each_length:
             parts[0] = traces[0].sum(keepdims=True), products[0].sum(axis=0, keepdims=True)
-        if self.freedom.nugget:
+        if self.problem.freedom.nugget:
             parts.append((correlation.nugget * np.trace(precision)[None], correlation.nugget * weights[None]))
         return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
     def slopes(self) -> Slopes:
         regression = self.regression
-        residuals = regression.residuals * np.sqrt(regression.dof / regression.squares)[:, None]
+        residuals = regression.residuals * np.sqrt(self._shares * regression.dof / regression.squares)[:, None]
         weights = regression.unwhiten(residuals)
         traces, products = self._derivatives(weights)
         h, q, n = products.shape
@@ -110,14 +154,15 @@ class Likelihood:
         whitened -= whitened @ regression.directions.T @ regression.directions
         # What a change of variance would absorb says nothing about the hyperparameters.
         shifts = whitened.reshape(h, q, n)
-        shifts -= fits[:, :, None] / regression.dof * residuals
+        shifts -= (fits / (self._shares * regression.dof))[:, :, None] * residuals
         information = shifts.reshape(h, -1) @ shifts.reshape(h, -1).T / (2 * q)
         gradient = 0.5 * (traces - fits.mean(axis=1)) + self._prior * self._offset
         return Slopes(gradient, information, self._prior, shifts)
 
     def bounds(self) -> tuple[Array, Array]:
-        d = len(self.correlation.columns)
         return (
-            self.freedom.by_kind(d, -14.0, -7.0, np.log(jitter(len(self.x)) / 100)),
-            self.freedom.by_kind(d, 7.0, 7.0, 7.0),
+            self.problem.freedom.by_kind(
+                self.correlation, -14.0, -7.0, -7.0, np.log(jitter(len(self.problem.x)) / 100)
+            ),
+            self.problem.freedom.by_kind(self.correlation, 7.0, 7.0, 14.0, 7.0),
         )

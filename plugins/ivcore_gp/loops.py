@@ -1,12 +1,16 @@
 """The compiled loops. Each works along a row of correlations, which stays in the cache and vectorises.
 
-`sites` is (d, n): the runs' arguments, warped and scaled. Both kernels are products over arguments of a function
-of the gap t between two sites: exp(-t^2 / 6), or the Matern (1 + |t| + t^2 / 3) exp(-|t|), which agree near 0.
+`sites` is (d, n): the runs' arguments, warped and scaled. Each kernel is a product over arguments of a function
+of the gap t between two sites. With g = t^2 / 6, all are 1 - g near 0:
+
+    squared exponential   exp(-g)
+    Matern 5/2            (1 + |t| + t^2 / 3) exp(-|t|)
+    rational              (1 + a g) / (1 + (a + 1) g), which levels off at a / (a + 1); a is the argument's plateau
 """
 
 import math
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -16,12 +20,16 @@ from ivcore_gp.algebra import Array
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+SQUARED_EXPONENTIAL, MATERN, RATIONAL = range(3)
+
 # Not full fastmath, which would assume that nothing overflows.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
 _LOG2_E = 1 / math.log(2)
 # Smaller correlations are set to zero, because subnormal numbers slow the algebra.
 _LONGEST_DECAY = 200.0
+_FARTHEST = 1e12
 
 
 def _compiled(function: Function) -> Function:
@@ -32,7 +40,7 @@ def _compiled(function: Function) -> Function:
 
 
 def _helper(function: Function) -> Function:
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS, **_NO_WRAPPERS)(function))
 
 
 @_helper
@@ -44,29 +52,57 @@ def _decay(distance: float) -> float:
     series = 0.0
     for coefficient in _EXP2_SERIES:
         series = series * part + coefficient
-    return series * np.int64((np.int32(whole) + 1023) << 52).view(np.float64)  # type: ignore[no-any-return]
+    return series * np.int64((np.int32(whole) + 1023) << 52).view(np.float64)
 
 
 @_helper
-def _fill_row(site: Array, sites: Array, matern: bool, count: int, row: Array, distance: Array) -> None:
+def _absorb(
+    site: Array, sites: Array, kernel: int, plateaus: Array, first: int, width: int, count: int, row: Array, rest: Array
+) -> None:
+    """Take `width` arguments into a row of correlations, which is held as `row` times exp(-`rest`)."""
+    if kernel == SQUARED_EXPONENTIAL:
+        for j in range(count):
+            total = 0.0
+            for k in range(width):
+                gap = site[np.uint64(first + k)] - sites[np.uint64(first + k), j]
+                total += gap * gap
+            rest[j] += total * (1 / 6)
+    elif kernel == MATERN:
+        for j in range(count):
+            product, total = row[j], rest[j]
+            for k in range(width):
+                gap = abs(site[np.uint64(first + k)] - sites[np.uint64(first + k), j])
+                product *= 1.0 + gap * (1.0 + gap * (1 / 3))
+                total += gap
+            row[j], rest[j] = product, total
+    else:
+        for j in range(count):
+            above, below = row[j], 1.0
+            for k in range(width):
+                gap = site[np.uint64(first + k)] - sites[np.uint64(first + k), j]
+                part = gap * gap * (1 / 6)
+                factor = 1.0 + plateaus[np.uint64(first + k)] * part
+                above *= factor
+                below *= factor + part
+            row[j] = above / below
+
+
+@_compiled
+def _fill_row(site: Array, sites: Array, kernel: int, plateaus: Array, count: int, row: Array, rest: Array) -> None:
     """The correlations of one site with the first `count` of the `sites`."""
     for j in range(count):
         row[j] = 1.0
-        distance[j] = 0.0
-    for k in range(len(sites)):
-        here = site[k]
-        if matern:
-            for j in range(count):
-                gap = abs(here - sites[k, j])
-                distance[j] += gap
-                row[j] *= 1.0 + gap * (1.0 + gap * (1 / 3))
-        else:
-            for j in range(count):
-                gap = here - sites[k, j]
-                distance[j] += gap * gap * (1 / 6)
-    for j in range(count):
-        value = row[j] * _decay(distance[j])
-        row[j] = 0.0 if distance[j] > _LONGEST_DECAY else value
+        rest[j] = 0.0
+    # Several arguments a pass save loads and stores. A constant width lets the compiler unroll them.
+    whole = len(sites) // 4 * 4
+    for first in range(0, whole, 4):
+        _absorb(site, sites, kernel, plateaus, first, 4, count, row, rest)
+    for first in range(whole, len(sites)):
+        _absorb(site, sites, kernel, plateaus, first, 1, count, row, rest)
+    if kernel != RATIONAL:
+        for j in range(count):
+            value = row[j] * _decay(rest[j])
+            row[j] = 0.0 if rest[j] > _LONGEST_DECAY else value
 
 
 @_helper
@@ -92,14 +128,17 @@ def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, poi
                 inside = 0.0 if value < 0.0 else 1.0 if value > 1.0 else value
                 rise = growth * inside
                 value = (math.log1p(rise) + (value - inside) * growth / (1.0 + rise)) / warp
-            points[i, k] = value * scales[k]
+            value *= scales[k]
+            points[i, k] = -_FARTHEST if value < -_FARTHEST else _FARTHEST if value > _FARTHEST else value
 
 
 @_compiled
-def correlate(points: Array, sites: Array, matern: bool, lower: bool, rows: Array, scratch: Array) -> None:
+def correlate(
+    points: Array, sites: Array, kernel: int, plateaus: Array, lower: bool, rows: Array, scratch: Array
+) -> None:
     """Fill the (m, n) `rows` with correlations, or only their `lower` triangle."""
     for i in range(len(points)):
-        _fill_row(points[i], sites, matern, i + 1 if lower else sites.shape[1], rows[i], scratch)
+        _fill_row(points[i], sites, kernel, plateaus, i + 1 if lower else sites.shape[1], rows[i], scratch)
 
 
 @_compiled
@@ -109,7 +148,8 @@ def expect(
     coefficients: Array,
     points: Array,
     sites: Array,
-    matern: bool,
+    kernel: int,
+    plateaus: Array,
     weights: Array,
     means: Array,
     rows: Array,
@@ -119,7 +159,7 @@ def expect(
     n = sites.shape[1]
     for i in range(len(points)):
         row = rows[i % len(rows)]
-        _fill_row(points[i], sites, matern, n, row, scratch)
+        _fill_row(points[i], sites, kernel, plateaus, n, row, scratch)
         for c in range(len(weights)):
             means[i, c] = _dot(row, weights[c], n)
         for t in range(len(terms)):
@@ -135,7 +175,8 @@ def expect(
 def differentiate(
     points: Array,
     sites: Array,
-    matern: bool,
+    kernel: int,
+    plateaus: Array,
     motions: Array,
     precision: Array,
     weights: Array,
@@ -146,26 +187,38 @@ def differentiate(
     """For the derivative D of the correlation matrix by each parameter: add tr(Q D) to `traces`; set D `weights`.
 
     `motions` (kinds, d, n) holds the derivatives of the sites by each kind of parameter of their own argument.
+    One further kind in `traces` stands for the log plateaus.
     `traces` is (kinds, d), `products` (kinds, d, q, n) and `scratch` (3, n). Q is the lower triangle of `precision`.
     """
     d, n = sites.shape
     row, slope, change = scratch[0], scratch[1], scratch[2]
     for i in range(n):
-        _fill_row(points[i], sites, matern, n, row, slope)
+        _fill_row(points[i], sites, kernel, plateaus, n, row, slope)
         for k in range(d):
             here = sites[k, i]
-            if matern:
+            if kernel == MATERN:
                 for j in range(n):
                     gap = sites[k, j] - here
                     near = 1.0 + abs(gap)
                     slope[j] = row[j] * gap * near / (3.0 * near + gap * gap)
+            elif kernel == RATIONAL:
+                above, below = plateaus[k] / 6, (plateaus[k] + 1) / 6
+                for j in range(n):
+                    gap = sites[k, j] - here
+                    slope[j] = row[j] * gap / (3.0 * (1.0 + above * gap * gap) * (1.0 + below * gap * gap))
             else:
                 for j in range(n):
                     slope[j] = row[j] * (sites[k, j] - here) * (1 / 3)
-            for kind in range(len(motions)):
-                moved = motions[kind, k, i]
-                for j in range(n):
-                    change[j] = slope[j] * (moved - motions[kind, k, j])
+            for kind in range(len(traces)):
+                if kind < len(motions):
+                    moved = motions[kind, k, i]
+                    for j in range(n):
+                        change[j] = slope[j] * (moved - motions[kind, k, j])
+                else:
+                    factor = plateaus[k] / 12
+                    for j in range(n):
+                        gap = sites[k, j] - here
+                        change[j] = slope[j] * factor * gap * gap * gap
                 traces[kind, k] += 2.0 * _dot(change, precision[i], i)
                 for c in range(len(weights)):
                     products[kind, k, c, i] = _dot(change, weights[c], n)

@@ -1,6 +1,7 @@
 """Generalised least squares: the runs, seen through one correlation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ivcore_gp import algebra
 from ivcore_gp.algebra import Array
 
 # Keeps the logarithm finite for a component that the trend fits exactly.
-_LEAST_VARIANCE = 1e-28
+LEAST_VARIANCE = 1e-28
 
 
 @dataclass(frozen=True)
@@ -40,19 +41,30 @@ class Regression:
     def dof(self) -> int:
         return len(self.whitener) - len(self.directions)
 
-    @property
+    @cached_property
     def squares(self) -> Array:
         """(q,) residual sums of squares."""
-        return np.asarray((self.residuals**2).sum(axis=1) + _LEAST_VARIANCE * self.dof)
+        return np.asarray((self.residuals**2).sum(axis=1) + LEAST_VARIANCE * self.dof)
 
     def log_determinant(self) -> float:
         """log |A| + log |H' inv(A) H|"""
         return -2 * float(np.log(self.whitener.diagonal()).sum() + np.log(np.abs(self.unmix.diagonal())).sum())
 
     def unwhiten(self, rows: Array) -> Array:
-        """inv(L)' v for each row v. For the residuals this is Qy, with Q the precision left by the trend."""
+        """inv(L)' v for each row v."""
         return algebra.multiply(self.whitener, rows.copy(), transposed=True)
 
+    @cached_property
+    def weights(self) -> Array:
+        """(q, n) Qy, with Q the precision that the trend leaves."""
+        return self.unwhiten(self.residuals)
+
+    @property
+    def errors(self) -> Array:
+        """(q, n) of leaving each run out."""
+        return self.weights / self.precisions
+
+    @cached_property
     def precisions(self) -> Array:
         """(n,) the diagonal of Q."""
         whole = np.einsum("ij,ij->j", self.whitener, self.whitener)

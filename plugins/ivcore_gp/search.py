@@ -1,33 +1,55 @@
 """Finding the hyperparameters: Newton steps from several starts, raced on growing subsets of the runs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 
+from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation
-from ivcore_gp.likelihood import Likelihood, Slopes
+from ivcore_gp.likelihood import Likelihood, Problem, Slopes
 
 _LONGEST_STEP = 1.5
+_MEMORY = 3
+_LEAST_SUBSET = 100
+# Scaled lengths of the unit cube's diagonal, from smooth to wiggly.
+_REACHES = (3.0, 12.0, 48.0, 192.0)
+# A kernel whose loss is within this of the best goes on to the next subset.
+_CLOSE = 5.0
+_POOR_MEAN_SQUARE = 0.3
 
 
-def start(d: int, matern: bool, reach: float, nugget: float) -> Correlation:
-    """An even correlation under which the diagonal of the unit cube has the scaled length `reach`."""
-    return Correlation(matern, np.arange(d), np.full(d, reach / np.sqrt(d)), np.zeros(d), nugget)
+def _even(problem: Problem, kernel: int, reach: float, nugget: float) -> Likelihood:
+    d = problem.x.shape[1]
+    scales = np.full(d, reach / np.sqrt(d))
+    return Likelihood(problem, Correlation(kernel, np.arange(d), scales, np.zeros(d), np.full(d, 2.0), nugget))
 
 
-def _step(current: Likelihood, slopes: Slopes, damping: float) -> np.ndarray:
-    vector = current.freedom.vector(current.correlation)
+def start(problem: Problem, kernel: int) -> Likelihood:
+    """The best of a few even correlations. Their small nugget keeps the search from calling everything noise."""
+    nugget = 1e-3 * problem.freedom.nugget
+    best = _even(problem, kernel, _REACHES[0], nugget)
+    for reach in _REACHES[1:]:
+        trial = _even(problem, kernel, reach, nugget)
+        # Runs too far apart to inform each other leave no slope to follow.
+        if trial.regression.whitener.diagonal().mean() < 1.05:
+            break
+        if trial.loss < best.loss:
+            best = trial
+    return best
+
+
+def _step(current: Likelihood, gradient: Array, curvature: Array, radius: float) -> Array:
+    """A Newton step that keeps within the bounds and moves no hyperparameter further than `radius`."""
+    vector = current.problem.freedom.vector(current.correlation)
     low, high = current.bounds()
-    gradient = slopes.gradient
     free = ~(((vector <= low + 1e-9) & (gradient > 0)) | ((vector >= high - 1e-9) & (gradient < 0)))
-    curvature = slopes.information + np.diag(slopes.prior + 1e-6)
     curvature = curvature[np.ix_(free, free)]
     extra = np.zeros(free.sum())
     # Stiffen each direction that would go too far, so that the others are solved for the step that it really takes.
     for _ in range(8):
         part = -np.linalg.solve(curvature + np.diag(extra), gradient[free])
-        over = np.abs(part) / damping
+        over = np.abs(part) / radius
         if over.max() <= 1.1:
             break
         extra += np.maximum(over - 1, 0) / np.linalg.inv(curvature + np.diag(extra)).diagonal()
@@ -36,18 +58,36 @@ def _step(current: Likelihood, slopes: Slopes, damping: float) -> np.ndarray:
     return np.clip(vector + step, low, high) - vector
 
 
+def _curvature(slopes: Slopes, history: Sequence[tuple[Array, Array]]) -> Array:
+    """The information, corrected by damped BFGS updates from the last (vector, gradient) pairs.
+
+    The information alone is the curvature only of a model that is true, and no simulator is a Gaussian process.
+    """
+    curvature = slopes.information + np.diag(slopes.prior + 1e-6)
+    for (before, old), (after, new) in pairwise(history):
+        step, change = after - before, new - old
+        foreseen = curvature @ step
+        bend = step @ foreseen
+        if step @ change < 0.2 * bend:
+            change = foreseen + (change - foreseen) * 0.8 * bend / (bend - step @ change)
+        curvature += np.outer(change, change) / (step @ change) - np.outer(foreseen, foreseen) / bend
+    return curvature
+
+
 def descend(current: Likelihood, tolerance: float, steps: int = 40) -> tuple[Likelihood, Slopes]:
     """Go downhill until a step promises or gains less than `tolerance`. The slopes are the last ones computed."""
     radius = _LONGEST_STEP
+    history: list[tuple[Array, Array]] = []
     for _ in range(steps):
         slopes = current.slopes()
-        vector = current.freedom.vector(current.correlation)
-        step = _step(current, slopes, radius)
+        vector = current.problem.freedom.vector(current.correlation)
+        history.append((vector, slopes.gradient))
+        step = _step(current, slopes.gradient, _curvature(slopes, history[-_MEMORY - 1 :]), radius)
         for _ in range(4):
             promise = -float(slopes.gradient @ step)
             if promise < tolerance:
                 return current, slopes
-            trial = current.at(current.freedom.moved(current.correlation, vector + step))
+            trial = Likelihood(current.problem, current.problem.freedom.moved(current.correlation, vector + step))
             gain = current.loss - trial.loss
             if gain > 0:
                 break
@@ -56,7 +96,7 @@ def descend(current: Likelihood, tolerance: float, steps: int = 40) -> tuple[Lik
         else:
             break
         current = trial
-        if gain < tolerance and radius == _LONGEST_STEP or gain < tolerance / 4:
+        if gain < (tolerance if radius == _LONGEST_STEP else tolerance / 4):
             break
         radius = min(radius * (2 if gain > 0.25 * promise else 0.7), _LONGEST_STEP)
     return current, slopes
@@ -65,33 +105,52 @@ def descend(current: Likelihood, tolerance: float, steps: int = 40) -> tuple[Lik
 def prune(current: Likelihood, slopes: Slopes) -> Likelihood:
     """Drop the arguments on whose lengths the runs have almost nothing to say, if the fit is no worse for it."""
     correlation = current.correlation
-    if not current.freedom.each_length:
+    if not current.problem.freedom.each_length:
         return current
     evidence = slopes.information.diagonal()[: len(correlation.columns)]
     kept = (evidence > 1.0) | (correlation.scales > 0.1 * correlation.scales.max())
     if kept.all():
         return current
-    pruned = current.at(
-        replace(correlation, columns=correlation.columns[kept], scales=correlation.scales[kept], warps=correlation.warps[kept])
-    )
+    pruned = Likelihood(current.problem, correlation.on(kept))
     return pruned if pruned.misfit < current.misfit + 0.5 else current
 
 
-def subset_sizes(n: int, least: int) -> list[int]:
+def _subset_sizes(problem: Problem) -> list[int]:
+    n, d = problem.x.shape
     sizes = [n]
-    while sizes[0] // 2 >= least:
+    while sizes[0] // 2 >= max(_LEAST_SUBSET, 3 * len(problem.terms), 4 * d):
         sizes.insert(0, sizes[0] // 2)
     return sizes
 
 
-def race(x, y, terms, freedom, starts: Sequence[Correlation]) -> tuple[Likelihood, Slopes]:
-    """The best correlation from the `starts`. The runs must be in random order."""
-    sizes = subset_sizes(len(x), max(100, 3 * len(terms), 4 * x.shape[1]))
+def _surprise(end: tuple[Likelihood, Slopes]) -> float:
+    """Minus the log evidence by Laplace's method, which charges for each hyperparameter that the runs had to settle."""
+    fitted, slopes = end
+    spread = np.maximum(slopes.prior, 0.1) ** -0.5
+    return fitted.loss + 0.5 * float(
+        np.linalg.slogdet(np.eye(len(spread)) + slopes.information * np.outer(spread, spread))[1]
+    )
+
+
+def race(problem: Problem, kernels: Sequence[int]) -> tuple[Likelihood, Slopes]:
+    """The best fit with any of the `kernels`. The runs must be in random order."""
+    survivors: list[Correlation] = []
+    fresh = kernels
+    sizes = _subset_sizes(problem)
     for size in sizes:
-        tolerance = max(0.2, 1e-3 * size) * (1 if size == len(x) else 3)
-        ends = [descend(Likelihood(x[:size], y[:size], terms, freedom, one), tolerance) for one in starts]
-        ends.sort(key=lambda end: end[0].loss)
+        part = problem.head(size)
+        tolerance = max(0.2, 2e-3 * size) * (1 if part is problem else 2)
+        starts = chain((Likelihood(part, one) for one in survivors), (start(part, kernel) for kernel in fresh))
+        ends = sorted((descend(first, tolerance) for first in starts), key=lambda end: end[0].loss)
         best = ends[0][0]
-        rivals = [end for end, _ in ends if end.correlation.matern != best.correlation.matern]
-        starts = [best.correlation] + [end.correlation for end in rivals[:1] if end.loss < best.loss + 5 and size < 300]
-    return prune(*ends[0]), ends[0][1]
+        rivals = [end for end, _ in ends if end.correlation.kernel != best.correlation.kernel]
+        close = [end for end in rivals[:1] if end.loss < best.loss + _CLOSE and 4 * size <= max(len(problem.x), 800)]
+        survivors = [end.correlation for end in [best, *close]]
+        # What looks like noise in a subset may be structure that more runs resolve.
+        fresh = kernels[:1] if (best.regression.errors**2).mean() > _POOR_MEAN_SQUARE else []
+    if problem.freedom.nugget and len(sizes) == 1:
+        # With few runs, many hyperparameters can thread pure noise.
+        noise = _even(problem, kernels[0], 2.0, 10.0)
+        if noise.loss < _surprise(ends[0]):
+            return noise, noise.slopes()
+    return ends[0]

@@ -20,6 +20,13 @@ def basis(x: Array, terms: Terms) -> Array:
     return factors[terms[:, 0]] * factors[terms[:, 1]]
 
 
+def independent(x: Array, terms: Terms) -> Terms:
+    """The terms that are not collinear with earlier ones at these points."""
+    values = basis(x, terms)
+    left = np.linalg.qr(values.T).R.diagonal() ** 2
+    return np.asarray(terms[left > _COLLINEAR * (values**2).sum(axis=1)])
+
+
 def select(x: Array, y: Array, most: int, second_order: bool) -> Terms:
     """Add terms one at a time while the least-squares BIC, summed over the components, falls.
 
