@@ -1,5 +1,6 @@
 """One fitted Gaussian process: prediction, leave-one-out and state."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -19,7 +20,9 @@ from ivcore_gp.regression import Regression
 _LEAST_DOF = 3
 _POINTS_AT_ONCE = 240
 # BLAS rounds differently in an incomplete tile, which would make a point's sd depend on its batch.
-_TILE = 8
+_BLAS_TILE = 8
+_NUMBERS_IN_CACHE = 5500
+_NO_ROWS = np.empty((0, 0))
 
 
 def _saved_names(owner: type) -> list[str]:
@@ -71,8 +74,17 @@ class ProcessBlock(Block):
         return {name: np.asarray(getattr(owner, name)) for owner in owners for name in _saved_names(type(owner))}
 
     @cached_property
-    def _sites(self) -> Array:
-        return np.ascontiguousarray(self.correlation.place(self.x).T)
+    def _tiles(self) -> Array:
+        """(tiles, d, width) the runs' sites, padded, starting on a cache line."""
+        points = self.correlation.place(self.x)
+        n, d = points.shape
+        count = math.ceil(n / max(_NUMBERS_IN_CACHE // (d + len(self.weights) + 2), 128))
+        width = 32 * math.ceil(n / count / 32)
+        count = math.ceil(n / width)
+        memory = np.empty(count * d * width + 8)
+        tiles = memory[-memory.ctypes.data % 64 // 8 :][: count * d * width].reshape(count, d, width)
+        tiles[:] = np.resize(points, (count, width, d)).transpose(0, 2, 1)
+        return tiles
 
     @cached_property
     def _regression(self) -> Regression:
@@ -90,15 +102,15 @@ class ProcessBlock(Block):
         return squares * self.widening, correlation
 
     def _expect(self, x: Array, rows: Array) -> Array:
-        means = np.empty((len(x), len(self.weights)))
+        means = np.zeros((len(x), len(self.weights)))
         correlation = self.correlation
-        points, scratch = correlation.place(x), np.empty(len(self.x))
+        points, scratch = correlation.place(x), np.empty(2 * self._tiles.shape[2] + 8)
         loops.expect(
             x,
             self.terms,
             self.coefficients,
             points,
-            self._sites,
+            self._tiles,
             correlation.kernel,
             correlation.plateaus,
             self.weights,
@@ -115,16 +127,16 @@ class ProcessBlock(Block):
         return np.ascontiguousarray(x, np.float64)
 
     def mean(self, x: Array) -> Array:
-        return self._expect(self._checked(x), np.empty((1, len(self.x))))
+        return self._expect(self._checked(x), _NO_ROWS)
 
     def predict(self, x: Array) -> StudentT:
         x, regression, n = self._checked(x), self._regression, len(self.x)
         means, factors = np.empty((len(x), len(self.weights))), np.empty(len(x))
-        buffer = np.empty((min(len(x) + _TILE, _POINTS_AT_ONCE), n))
+        buffer = np.empty((min(len(x) + _BLAS_TILE, _POINTS_AT_ONCE), n))
         for first in range(0, len(x), _POINTS_AT_ONCE):
             chunk = slice(first, first + _POINTS_AT_ONCE)
             m = len(x[chunk])
-            rows = buffer[: m + -m % _TILE]
+            rows = buffer[: m + -m % _BLAS_TILE]
             rows[m:] = 0.0
             means[chunk] = self._expect(x[chunk], rows)
             whitened = algebra.multiply(regression.whitener, rows)[:m]

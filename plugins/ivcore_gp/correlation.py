@@ -44,6 +44,6 @@ class Correlation:
         """The lower triangle of the (n, n) correlation matrix of placed runs, with the nugget and the jitter."""
         n = len(points)
         matrix = np.zeros((n, n))
-        loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, True, matrix, np.empty(n))
+        loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, matrix, np.empty(n))
         matrix.flat[:: n + 1] += self.nugget + jitter(n)
         return matrix

@@ -22,8 +22,13 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 SQUARED_EXPONENTIAL, MATERN, RATIONAL = range(3)
 
-# Not full fastmath, which would assume that nothing overflows.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+# Not full fastmath, which would assume that nothing overflows. The loops allocate nothing, so they count no references.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+    "_nrt": False,
+}
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
 _LOG2_E = 1 / math.log(2)
@@ -133,12 +138,10 @@ def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, poi
 
 
 @_compiled
-def correlate(
-    points: Array, sites: Array, kernel: int, plateaus: Array, lower: bool, rows: Array, scratch: Array
-) -> None:
-    """Fill the (m, n) `rows` with correlations, or only their `lower` triangle."""
+def correlate(points: Array, sites: Array, kernel: int, plateaus: Array, matrix: Array, scratch: Array) -> None:
+    """Fill the lower triangle of the runs' correlation `matrix`."""
     for i in range(len(points)):
-        _fill_row(points[i], sites, kernel, plateaus, i + 1 if lower else sites.shape[1], rows[i], scratch)
+        _fill_row(points[i], sites, kernel, plateaus, i + 1, matrix[i], scratch)
 
 
 @_compiled
@@ -147,7 +150,7 @@ def expect(
     terms: NDArray[np.int64],
     coefficients: Array,
     points: Array,
-    sites: Array,
+    tiles: Array,
     kernel: int,
     plateaus: Array,
     weights: Array,
@@ -155,13 +158,25 @@ def expect(
     rows: Array,
     scratch: Array,
 ) -> None:
-    """Fill the (m, q) `means`. Correlations go to the `rows` in turn, so one row is enough if they are not wanted."""
-    n = sites.shape[1]
+    """Add to the (m, q) `means`, and fill the (m, n) `rows` with the correlations unless there are no rows.
+
+    `tiles` is (tiles, d, width): the sites in groups that fit the fastest cache. `scratch` holds 2 width + 8.
+    """
+    n, width = weights.shape[1], tiles.shape[2]
+    scratch = scratch[(64 - np.int64(scratch.ctypes.data) % 64) // 8 :]
+    for tile in range(len(tiles)):
+        first = tile * width
+        count = width if first + width < n else n - first
+        for i in range(len(points)):
+            # The whole tile, padding and all, so that no loop ends in slow single steps.
+            _fill_row(points[i], tiles[tile], kernel, plateaus, width, scratch, scratch[width:])
+            for c in range(len(weights)):
+                means[i, c] += _dot(scratch, weights[c, first:], count)
+            if len(rows):
+                row = rows[i, first:]
+                for j in range(count):
+                    row[j] = scratch[j]
     for i in range(len(points)):
-        row = rows[i % len(rows)]
-        _fill_row(points[i], sites, kernel, plateaus, n, row, scratch)
-        for c in range(len(weights)):
-            means[i, c] = _dot(row, weights[c], n)
         for t in range(len(terms)):
             term = 1.0
             for side in range(2):

@@ -28,13 +28,13 @@ def log_grazing(unit):
     return np.log(Npzd().run_batch(points, np.zeros(len(unit), int))["pz"][:, DAYS - 1])
 
 
-def timed(function, repeats=3):
-    """The least time, and the result."""
+def timed(function, repeats=3, clock=time.process_time):
+    """The least time, by default on the CPU, and the result."""
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         result = function()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times), result
 
 
@@ -80,7 +80,9 @@ def main(runs):
 
     jobs = {"fit": (backend.fit, training), "mean": (block.mean, points), "mean and sd": (block.predict, few)}
     for task, (function, argument) in jobs.items():
-        one, two = (timed(lambda n=n, f=function, a=argument: thread_map(f, [a] * n))[0] for n in (1, 2))
+        one, two = (
+            timed(lambda n=n, f=function, a=argument: thread_map(f, [a] * n), 5, time.perf_counter)[0] for n in (1, 2)
+        )
         print(f"two threads over one, {task}: {2 * one / two:.2f}")
 
 

@@ -73,8 +73,10 @@ def block_at(correlation, x, y):
     )
 
 
-def test_predictions_match_the_textbook_inside_and_outside_the_cube(kernel):
-    x, y, correlation = example(kernel)
+@pytest.mark.parametrize(("n", "nugget"), [(41, 1e-4), (603, 1e-2)])
+def test_predictions_match_the_textbook_inside_and_outside_the_cube(kernel, n, nugget):
+    x, y, correlation = example(kernel, n)
+    correlation = replace(correlation, nugget=nugget)
     new = np.random.default_rng(9).uniform(-0.3, 1.3, (251, 7))
     mean, covariance, dof, _ = textbook(correlation, x, y, new)
     block = block_at(correlation, x, y)

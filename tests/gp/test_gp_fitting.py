@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from scipy.special import stdtrit
 
-from ivcore import Training, UserError
+from ivcore import Backend, Training, UserError
 from ivcore.parallel import one_blas_thread
+from ivcore.plugin.discovery import create
+from ivcore.schema.base import Choice
 from ivcore_gp import GaussianProcess, fitting, loops, trend
 
 
@@ -251,6 +253,10 @@ def test_loops_compile_where_no_cache_can_be_written():
     with pytest.raises(RuntimeError):
         numba.njit(cache=True)(function)
     assert loops._compiled(function)(1) == 2
+
+
+def test_the_hook_offers_the_backend():
+    assert isinstance(create(Backend, Choice(plugin="gp"), "backend"), GaussianProcess)
 
 
 def test_listing_the_backend_loads_no_compiler():
