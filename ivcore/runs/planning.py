@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ivcore.runs import design
 from ivcore.runs.design import Ids, Quality
@@ -30,7 +31,8 @@ def redesign_pending(store: RunStore, specification: Specification, settings: De
 
 
 def design_quality(store: RunStore, specification: Specification) -> Quality:
-    return design.quality(_unit_points(store, specification, np.arange(len(store))))
+    with threadpool_limits(1):
+        return design.quality(_unit_points(store, specification, np.arange(len(store))))
 
 
 def jobs(store: RunStore, specification: Specification, ids: Ids) -> Iterator[Jobs]:
@@ -57,7 +59,9 @@ def _new_points(
     if settings.method == "sobol":
         unit = design.sobol(ids, len(space.names), specification.seed)
     else:
-        unit = design.latin_hypercube(len(ids), _unit_points(store, specification, beside), specification.seed)
+        # Its matrix products are small, and BLAS threads make them many times slower on a busy machine.
+        with threadpool_limits(1):
+            unit = design.latin_hypercube(len(ids), _unit_points(store, specification, beside), specification.seed)
     fixed = {name: entry.value for name, entry in specification.inputs.items() if entry.value is not None}
     varied = dict(zip(space.names, space.from_unit(unit).T, strict=True))
     return {name: np.full(len(ids), value) for name, value in fixed.items()} | varied

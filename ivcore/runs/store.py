@@ -7,7 +7,6 @@ A run's status is written after its values, so a run that is marked done is whol
 import hashlib
 import json
 import math
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -166,7 +165,7 @@ class RunStore:
             for name in variables:
                 for path in self._group.chunk_files(self.manifest.variables[name].array, done):
                     with path.open("rb") as file:
-                        file.seek(-4, os.SEEK_END)
+                        file.seek(max(0, path.stat().st_size - 4))
                         digest.update(file.read())
         return digest.hexdigest()
 

@@ -179,6 +179,7 @@ class Study:
             raise UserError(f"The study {self.folder} has no successful runs.{cause} Next: {status.next_step}")
         if (changes := self.changes(store)).spoil_runs:
             raise changes.error(self.file_path)
+        store.check()
         return store
 
     def _saved_fingerprint(self) -> str | None:
