@@ -120,8 +120,8 @@ def cross_validate(emulator: Emulator, runs: "Mapping[Any, xr.DataArray]", eleme
 
         trials = thread_map(refit, used)
     tested = sum(len(held) for _, held in trials)
-    method = f"{tested:,} held-out runs, refitting everything without each of {len(used)} folds"
-    return _score(emulator, trials, shown, method if len(used) > 1 else f"{tested:,} runs held out of a new fit")
+    method = f"{tested:,} runs, each held out of a new fit ({len(used)} of {len(masks)} folds)"
+    return _score(emulator, trials, shown, method)
 
 
 def validate(emulator: Emulator, other_runs: "Mapping[Any, xr.DataArray]", elements: Elements = None) -> Validation:

@@ -19,9 +19,9 @@ _MEANINGS = {
     "overconfident": "has intervals that are too narrow",
 }
 _CURES = {
-    "fair": "For smaller errors in {}, add runs.",
     "poor": "Before using {}, add runs, narrow the inputs' ranges, or declare a transform such as a log.",
     "overconfident": "Do not rely on the intervals of {}. Add runs, or declare a transform such as a log.",
+    "fair": "For smaller errors in {}, add runs.",
 }
 
 
@@ -47,8 +47,13 @@ def findings(emulator: Emulator, validation: Validation, sensitivity: Sensitivit
     return {heading: sentences for heading, sentences in sections.items() if sentences}
 
 
-def _percent(share: float) -> str:
-    return "under 0.01%" if share < 1e-4 else f"{100 * share:.2g}%" if share < 0.1 else f"{share:.0%}"
+def percent(share: float) -> str:
+    """Two digits or so, and no more room than a table can give."""
+    if np.isnan(share):
+        return "n/a"
+    if share >= 10 or 0 < share < 1e-4:
+        return "over 1000%" if share >= 10 else "under 0.01%"
+    return f"{100 * share:.2g}%" if abs(share) < 0.1 else f"{share:.0%}"
 
 
 def _trust(emulator: Emulator, validation: Validation) -> list[str]:
@@ -59,21 +64,19 @@ def _trust(emulator: Emulator, validation: Validation) -> list[str]:
             scale = "" if row["scale"] == OWN_UNITS else f" on the {row['scale']} scale"
             sentences.append(
                 f"Its prediction of {row['variable']} {_MEANINGS[row['verdict']]}: the error is "
-                f"{_percent(row['nrmse'])} of the spread between runs{scale}, and the 95% intervals held "
+                f"{percent(row['nrmse'])} of the spread between runs{scale}, and the 95% intervals held "
                 f"{row['coverage']:.0%} of the true values."
             )
             table = validation.table
             errors = table["nrmse"][(table["variable"] == row["variable"]) & (table["route"] == "stacked")].dropna()
             if len(errors) > 1:
-                sentences[-1] += (
-                    f" At its components the error is {_percent(errors.min())} to {_percent(errors.max())}."
-                )
+                sentences[-1] += f" At its components the error is {percent(errors.min())} to {percent(errors.max())}."
     processes = summary[summary["route"] == "stage 1"].dropna()
     if len(processes):
         worst = processes.sort_values("nrmse").iloc[-1]
         sentences.append(
             f"Of the intermediates, {sum(processes['verdict'] == 'good')} of {len(processes)} can be trusted. "
-            f"The largest error is in {worst['variable']}: {_percent(worst['nrmse'])} of its spread."
+            f"The largest error is in {worst['variable']}: {percent(worst['nrmse'])} of its spread."
         )
     return sentences
 

@@ -16,7 +16,7 @@ from ivcore.analysis.sensitivity import NOTABLE, Sensitivity, sensitivity
 from ivcore.analysis.validation import FAIR_ERROR, LEAST_COVERAGE, POOR_ERROR, Validation, cross_validate, validate
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
-from ivcore.report.findings import findings
+from ivcore.report.findings import findings, percent
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,6 +58,7 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        environment.globals["percent"] = percent
         return environment.get_template("report.html").render(
             report=self,
             specification=emulator.specification,

@@ -10,6 +10,7 @@ import ivcore
 from ivcore.analysis.sensitivity import sensitivity
 from ivcore.analysis.validation import validate
 from ivcore.report import figures
+from ivcore.report.findings import percent
 from ivcore.report.page import Report
 
 MARKUP = "<script>$\\frac{$ 窒素"
@@ -50,6 +51,11 @@ def test_findings_name_the_true_drivers(report):
     )
     assert report.findings["Idle inputs"][0].endswith(": idle.")
     assert "stock can be trusted" in report.findings["Trust"][1]
+
+
+def test_percentages_stay_short():
+    shares = [0, 1e-9, 0.00123, 0.0999, 0.95, 1e80, np.nan]
+    assert list(map(percent, shares)) == ["0%", "under 0.01%", "0.12%", "10%", "95%", "over 1000%", "n/a"]
 
 
 def test_figures_show_the_results(report):
