@@ -8,7 +8,7 @@ import typer
 from ivcore.cli.options import Out, StudyFolder
 from ivcore.cli.tables import MOST_ROWS, show_table, write_table
 from ivcore.cli.terminal import say, warn
-from ivcore.schema.errors import UserError, listing
+from ivcore.schema.errors import UserError, blamed_on, listing
 
 _MOST_ELEMENT_ROWS = 200
 
@@ -37,10 +37,8 @@ def predict(
     emulator = Study.open(study).emulator
     emulator.select(elements)  # a fault in these is not the file's
     table = read_table(points)
-    try:
+    with blamed_on(points):
         prediction = emulator.predict(table, elements, route)
-    except UserError as error:
-        raise UserError(f"{points}: {error}") from None
     show_table(prediction.table, out)
     if len(outside := prediction.outside.nonzero()[0]):
         warn(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ivcore.schema.columns import labels_of
 from ivcore.schema.elements import Grid
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array
@@ -49,7 +50,7 @@ class Ensemble:
             if along not in array.dims:
                 raise UserError(f"{name!r} lacks the dimension {along!r}. Give its value for each run.")
             arrays[name] = array = array.transpose(along, ...)
-            coords = {str(dimension): _labels(array[dimension]) for dimension in array.dims[1:]}
+            coords = {str(dimension): labels_of(array[dimension].to_numpy()) for dimension in array.dims[1:]}
             if variable.aggregate:
                 _check(name, variable.aggregate, coords)
                 del coords[variable.aggregate.over]
@@ -78,18 +79,6 @@ def numbers(name: str, values: Any) -> Array:
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise UserError(f"{name!r} holds something that is not a number ({error}). Mend that value.") from None
-
-
-def _labels(coordinate: "xr.DataArray") -> tuple[Any, ...]:
-    labels = coordinate.to_numpy()
-    if labels.dtype.kind == "M":
-        return tuple(np.datetime_as_string(labels, unit="auto").tolist())
-    # Through text, a float32 label stays 0.1 and does not become 0.10000000149.
-    return tuple(
-        labels.tolist()
-        if labels.dtype.kind in "iu"
-        else map(float if labels.dtype.kind == "f" else str, labels.astype(str))
-    )
 
 
 def _check(name: str, aggregate: Aggregate, coords: Mapping[str, tuple[Any, ...]]) -> None:

@@ -18,7 +18,7 @@ from ivcore.parallel import thread_map
 from ivcore.plugin.backend import Backend, StudentT
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import blamed_on
 from ivcore.schema.space import Array, InputSpace
 from ivcore.schema.specification import Specification
 
@@ -48,14 +48,9 @@ class _Work:
         return float(np.sqrt(np.mean((guess.mean - self.components) ** 2))) if guess else 0.0
 
 
-def key_of(specification: Specification, variable: str) -> str:
-    """Where the variable stands in `study.toml`."""
-    return f"{'outputs' if variable in specification.outputs else 'intermediates'}.{variable}"
-
-
 def backend_of(specification: Specification, variable: str) -> Backend:
     if own := specification.variables[variable].backend:
-        return create(Backend, own, f"{key_of(specification, variable)}.backend")
+        return create(Backend, own, f"{specification.key_of(variable)}.backend")
     return create(Backend, specification.backend, "backend")
 
 
@@ -69,7 +64,7 @@ def fit_ensemble(specification: Specification, runs: Ensemble) -> Emulator:
         _Work(
             name,
             backend_of(specification, name),
-            create(Reducer, variable.reduce, f"{key_of(specification, name)}.reduce"),
+            create(Reducer, variable.reduce, f"{specification.key_of(name)}.reduce"),
         )
         for name, variable in specification.variables.items()
     ]
@@ -123,13 +118,11 @@ def _prepare(work: _Work, specification: Specification, runs: Ensemble, inputs: 
     values = runs.read(work.name)
     if varies(values).any():
         check_enough(inputs)
-    try:
+    with blamed_on(specification.key_of(work.name)):
         variable, grid = specification.variables[work.name], runs.grids[work.name]
         work.prepared, work.floored = prepare(
             variable, grid, values, inputs, work.backend, work.reducer, specification.seed
         )
-    except UserError as error:
-        raise UserError(f"{key_of(specification, work.name)}: {error}") from None
     work.components = work.prepared.encode(values)
 
 

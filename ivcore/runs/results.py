@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ivcore.runs.design import Ids
+from ivcore.schema.columns import labels_of
 from ivcore.schema.elements import Grid
 from ivcore.schema.errors import listing
 from ivcore.schema.space import Array
@@ -133,17 +133,8 @@ def _unlabel(given: Any, variable: Variable, is_batch: bool) -> tuple[Any, dict[
     first = int(is_batch)
     if set(variable.coords) == set(given.dims[first:]):
         given = given.transpose(..., *variable.coords)
-    own = {str(key): _labels(given[key].values) if key in given.coords else None for key in given.dims[first:]}
+    own = {str(key): labels_of(given[key].values) if key in given.coords else None for key in given.dims[first:]}
     return given.values, own
-
-
-def _labels(values: NDArray[Any]) -> tuple[Label, ...]:
-    if values.dtype.kind == "M":
-        values = np.datetime_as_string(values, unit="auto")
-    if values.dtype == np.float32:
-        # Through text, 0.1 stays 0.1 and does not become 0.10000000149.
-        values = values.astype(str).astype(float)
-    return tuple((values if values.dtype.kind in "iuf" else values.astype(str)).tolist())
 
 
 def _coords(

@@ -1,6 +1,7 @@
-"""Variables from a table's columns, where `flux[10]` and `flux[20]` form a series."""
+"""Labels from users' data: coordinates, and a table's columns, where `flux[10]` and `flux[20]` form a series."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,16 @@ from numpy.typing import NDArray
 from ivcore.schema.elements import Element, Grid, label_text
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.variables import Label
+
+
+def labels_of(values: NDArray[Any]) -> tuple[Label, ...]:
+    """The labels in a coordinate's array."""
+    if values.dtype.kind == "M":
+        values = np.datetime_as_string(values, unit="auto")
+    if values.dtype == np.float32:
+        # Through text, 0.1 stays 0.1 and does not become 0.10000000149.
+        values = values.astype(str).astype(float)
+    return tuple((values if values.dtype.kind in "iuf" else values.astype(str)).tolist())
 
 
 def _label(text: str) -> Label:

@@ -1,6 +1,7 @@
 """The error for mistakes that the user can mend, and help with wording it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _MOST_LISTED = 12
@@ -8,6 +9,15 @@ _MOST_LISTED = 12
 
 class UserError(ValueError):
     """A mistake in what the user gave. The message names the cause and the cure; the CLI exits with 2."""
+
+
+@contextmanager
+def blamed_on(place: object) -> Iterator[None]:
+    """Start the message of any mistake with the file or key that holds it."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
 def listing(names: Iterable[object]) -> str:

@@ -27,6 +27,10 @@ class Declaration(Model):
         """The intermediates, then the outputs."""
         return {**self.intermediates, **self.outputs}
 
+    def key_of(self, variable: str) -> str:
+        """Where the variable stands in `study.toml`."""
+        return f"{'outputs' if variable in self.outputs else 'intermediates'}.{variable}"
+
 
 class Specification(Declaration):
     """A simulator's declaration merged with a study's overrides, complete and checked."""

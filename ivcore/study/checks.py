@@ -1,27 +1,15 @@
 """Finds, before runs are spent, the mistakes in `study.toml` that only the fit would meet."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ivcore.plugin.backend import Backend
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
 from ivcore.runs.names import distinct_dimensions
 from ivcore.runs.results import Coords
 from ivcore.schema.elements import Grid
-from ivcore.schema.errors import UserError, suggestion
+from ivcore.schema.errors import UserError, blamed_on, suggestion
 from ivcore.schema.specification import Specification
 from ivcore.schema.study_file import StudyFile
 from ivcore.schema.variables import Variable
-
-
-@contextmanager
-def blamed_on(place: object) -> Iterator[None]:
-    """Start the message of any mistake with the file or key that holds it."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{place}: {error}") from None
 
 
 def check_fit_settings(specification: Specification) -> None:
@@ -34,7 +22,7 @@ def check_fit_settings(specification: Specification) -> None:
     }
     layouts = distinct_dimensions(declared, ["run", *specification.inputs, *specification.variables])
     for name, variable in specification.variables.items():
-        key = f"{'outputs' if name in specification.outputs else 'intermediates'}.{name}"
+        key = specification.key_of(name)
         if variable.backend:
             create(Backend, variable.backend, f"{key}.backend")
         if variable.reduce != Variable().reduce:

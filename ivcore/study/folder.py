@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Self
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
 from ivcore.runs.provenance import Provenance
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.specification import Declaration, Specification, specify
 from ivcore.schema.study_file import StudyFile
-from ivcore.study.checks import blamed_on, check_fit_settings
+from ivcore.study.checks import check_fit_settings
 from ivcore.study.summaries import EmulatorState, RunSummary, Status, Tally, command, suggested_runs
 from ivcore.study.template import STUDY_FILE, write_study_file
 

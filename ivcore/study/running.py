@@ -11,8 +11,8 @@ from ivcore.runs import planning
 from ivcore.runs.execution import execute
 from ivcore.runs.recording import record
 from ivcore.runs.store import DONE, FAILED, PENDING, RunStore, write_lock
-from ivcore.schema.errors import UserError
-from ivcore.study.checks import blamed_on, check_fit_settings
+from ivcore.schema.errors import UserError, blamed_on
+from ivcore.study.checks import check_fit_settings
 from ivcore.study.summaries import RunSummary, Tally
 
 if TYPE_CHECKING:
