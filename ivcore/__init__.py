@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ivcore.plugin.reducer import Reducer as Reducer
     from ivcore.plugin.reducer import Reduction as Reduction
     from ivcore.plugin.simulator import Simulator as Simulator
+    from ivcore.runs.files import read_results as read_results
+    from ivcore.runs.recorder import record as record
     from ivcore.schema.errors import UserError as UserError
     from ivcore.schema.inputs import Input as Input
     from ivcore.schema.specification import Declaration as Declaration
@@ -42,6 +44,8 @@ _HOMES = {
     "fit": "emulation.in_memory",
     "hookimpl": "plugin.hooks",
     "load": "emulation.saving",
+    "read_results": "runs.files",
+    "record": "runs.recorder",
 }
 
 if not TYPE_CHECKING:
