@@ -34,6 +34,9 @@ class Simulator(Plugin):
         `xarray.DataArray`. An exception, or a value that is not finite, fails this run alone.
         """
 
+    def ready(self) -> None:
+        """Raise `UserError` if no run could work here. It is asked before runs are made, and never for a fit."""
+
     def fingerprint(self) -> str:
         """Text that changes whenever results might although the options did not: a version, or a hash of files."""
         return ""
@@ -42,6 +45,11 @@ class Simulator(Plugin):
     def example(cls) -> str:
         """The text of a commented `study.toml` for `ivcore init`. If empty, one is made from the declaration."""
         return ""
+
+    @classmethod
+    def example_files(cls) -> dict[str, str]:
+        """The text of other files that the example needs, by name. `ivcore init` writes those that are missing."""
+        return {}
 
 
 @runtime_checkable

@@ -12,6 +12,11 @@ from ivcore.schema.study_file import StudyFile
 from ivcore.schema.variables import Variable
 
 
+def check_names(specification: Specification) -> None:
+    if "run" in specification.inputs or "run" in specification.variables:
+        raise UserError("'run' names the dimension of runs. Give the input or variable another name.")
+
+
 def check_fit_settings(specification: Specification) -> None:
     # The default plugins need no check, and a backend can be slow to import.
     if specification.backend != StudyFile().backend:

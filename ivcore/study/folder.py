@@ -1,10 +1,11 @@
 """The `Study` class. zarr, xarray and the emulator's modules are imported only by the methods that need them."""
 
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
@@ -12,7 +13,8 @@ from ivcore.runs.provenance import Provenance
 from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.specification import Declaration, Specification, specify
 from ivcore.schema.study_file import StudyFile
-from ivcore.study.checks import check_fit_settings
+from ivcore.study.checks import check_fit_settings, check_names
+from ivcore.study.from_function import Variables, write_for_function
 from ivcore.study.summaries import EmulatorState, RunSummary, Status, Tally, command, suggested_runs
 from ivcore.study.template import STUDY_FILE, write_study_file
 
@@ -54,8 +56,7 @@ class Study:
                 raise UserError(f"cannot be read ({error.strerror}). Check its permissions.") from None
             simulator = create(Simulator, file.simulator, "simulator", {"folder": root}) if file.simulator else None
             specification = specify(file, simulator.declare() if simulator else Declaration())
-            if "run" in specification.inputs or "run" in specification.variables:
-                raise UserError("'run' names the dimension of runs. Give the input or variable another name.")
+            check_names(specification)
         return cls(folder, root, file, specification, simulator)
 
     @classmethod
@@ -63,6 +64,29 @@ class Study:
         """Write a commented `study.toml` and open it. If the file needs filling in first, the error says where."""
         write_study_file(Path(folder), simulator)
         return cls.open(folder)
+
+    @classmethod
+    def from_function(
+        cls,
+        folder: str | PathLike[str],
+        function: Callable[..., Any],
+        *,
+        inputs: Mapping[str, Any],
+        intermediates: Variables = (),
+        outputs: Variables,
+        vectorised: bool = False,
+        files: Sequence[str] = (),
+        **settings: Any,
+    ) -> Self:
+        """A study of a function that takes the inputs as keywords. Calling again takes up the same study.
+
+        An input is a `(low, high)` pair, a fixed number, or its keys in `study.toml`. Variables are names, or map
+        names to their keys. `settings` are the file's other keys, such as `seed`.
+        """
+        folder = Path(folder)
+        settings |= {"inputs": inputs, "intermediates": intermediates, "outputs": outputs}
+        options = {"vectorised": vectorised, "files": files}
+        return cls(folder, folder.absolute(), *write_for_function(folder, function, options, settings))
 
     def __repr__(self) -> str:
         return f"Study.open({str(self.folder)!r})"

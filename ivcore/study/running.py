@@ -40,6 +40,7 @@ def bring_to(study: "Study", n: int, retry_failed: bool, on_change: OnChange) ->
         raise UserError(f"{study.file_path}: simulator: there is none to run. Add a [simulator] table with a plugin.")
     with blamed_on(study.file_path):
         check_fit_settings(specification)
+        study.simulator.ready()
     with write_lock(study.runs_path):
         store, set_aside = _store_to_extend(study, on_change)
         if n > len(store):
