@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ivcore.runs.files import read_results as read_results
     from ivcore.runs.recorder import record as record
     from ivcore.schema.errors import UserError as UserError
+    from ivcore.schema.errors import import_extra as import_extra
     from ivcore.schema.inputs import Input as Input
     from ivcore.schema.specification import Declaration as Declaration
     from ivcore.schema.variables import Intermediate as Intermediate
@@ -43,6 +44,7 @@ _HOMES = {
     "UserError": "schema.errors",
     "fit": "emulation.in_memory",
     "hookimpl": "plugin.hooks",
+    "import_extra": "schema.errors",
     "load": "emulation.saving",
     "read_results": "runs.files",
     "record": "runs.recorder",

@@ -15,7 +15,8 @@ class Simulator(Plugin):
     """Runs a model at a point, and gives its intermediates and outputs.
 
     Runs made under different options are never mixed unasked. Give `Field(exclude=True)` to an option that
-    cannot alter a result, such as a time limit. Validators find the study's folder in `info.context["folder"]`.
+    cannot alter a result, such as a time limit. Validators find the study's folder in `info.context["folder"]`,
+    and the inputs and variables that its file names in `info.context["names"]`.
     """
 
     kind: ClassVar[str] = "simulator"

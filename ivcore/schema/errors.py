@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 _MOST_LISTED = 12
 
@@ -18,6 +20,16 @@ def blamed_on(place: object) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(f"{place}: {error}") from None
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """A module that only one of ivcore's extras installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise UserError(
+            f'This needs the {extra} extra ({error}). In a clone of ivcore, run: pip install ".[{extra}]"'
+        ) from None
 
 
 def listing(names: Iterable[object]) -> str:

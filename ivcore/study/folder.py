@@ -54,7 +54,8 @@ class Study:
                 file = StudyFile.read(path)
             except OSError as error:
                 raise UserError(f"cannot be read ({error.strerror}). Check its permissions.") from None
-            simulator = create(Simulator, file.simulator, "simulator", {"folder": root}) if file.simulator else None
+            context = {"folder": root, "names": {*file.inputs, *file.intermediates, *file.outputs}}
+            simulator = create(Simulator, file.simulator, "simulator", context) if file.simulator else None
             specification = specify(file, simulator.declare() if simulator else Declaration())
             check_names(specification)
         return cls(folder, root, file, specification, simulator)

@@ -30,6 +30,9 @@ def write_study_file(folder: Path, simulator: str) -> Path:
         raise UserError(f"{path} already exists. Edit it, or name another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        for name, content in plugin.example_files().items():
+            if not (folder / name).exists():
+                (folder / name).write_text(content, encoding="utf-8")
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
