@@ -19,7 +19,7 @@ def featured(emulator: Emulator, asked: Elements = None) -> dict[str, Positions]
     for name, prepared in emulator.variables.items():
         elements, closest = prepared.reduction.elements, abs(prepared.reduction.decode).argmax(axis=1)
         positions[name] = np.where(elements >= 0, elements, closest) if prepared.size else np.zeros(1, np.intp)
-    for part in [] if asked is None else emulator.select(asked):
+    for part in [] if asked is None else emulator.select(asked).parts:
         positions[part.variable] = np.append(positions[part.variable], part.positions)
     return {name: np.unique(found) for name, found in positions.items()}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,10 +53,14 @@ class Scaling:
         columns = np.flatnonzero(varies(arguments))
         return cls(columns, arguments.min(axis=0)[columns], np.ptp(arguments, axis=0)[columns])
 
+    @cached_property
+    def _is_unit(self) -> bool:
+        return not self.low.any() and bool((self.width == 1).all())
+
     def __call__(self, arguments: Array) -> Array:
         if len(self.columns) < arguments.shape[1]:
             arguments = arguments.take(self.columns, axis=1)
-        return (arguments - self.low) / self.width
+        return arguments if self._is_unit else (arguments - self.low) / self.width
 
 
 @dataclass(frozen=True)

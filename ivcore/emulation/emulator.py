@@ -1,21 +1,20 @@
 """The emulator: every block, with the transforms and reductions around them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ivcore import progress
 from ivcore.emulation.blocks import ScaledBlock
-from ivcore.emulation.points import Points
+from ivcore.emulation.points import Points, in_chunks
 from ivcore.emulation.prediction import Prediction
-from ivcore.emulation.preparing import Positions, Prepared
-from ivcore.emulation.routes import Batch, Route
-from ivcore.parallel import thread_map
+from ivcore.emulation.preparing import Prepared
+from ivcore.emulation.routes import ROUTES, Batch, Route
+from ivcore.emulation.selection import Elements as Elements
+from ivcore.emulation.selection import Selection
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array, InputSpace
@@ -24,20 +23,9 @@ from ivcore.schema.specification import Specification
 if TYPE_CHECKING:
     import pandas as pd
 
-Elements = str | Element | Iterable[str | Element] | None
 Stage = Literal["stage 1", "stage 2", "stacked"]
 
-_MOST_POINTS_A_CHUNK = 4096
-_MOST_VALUES_A_CHUNK = 500_000
-
-
-@dataclass(frozen=True)
-class Part:
-    """Some elements of one variable, and the columns that they fill in a result."""
-
-    variable: str
-    positions: Positions
-    columns: slice
+_MOST_SELECTIONS_KEPT = 256
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,99 +55,58 @@ class Emulator:
         return {name: entry.value for name, entry in self.specification.inputs.items() if entry.value is not None}
 
     @cached_property
-    def _outputs(self) -> list[Part]:
-        return self.select([name for name in self.specification.outputs if name in self.variables])
+    def _selections(self) -> dict[object, Selection]:
+        return {}
 
-    def select(self, elements: Elements = None) -> list[Part]:
+    def select(self, elements: Elements = None) -> Selection:
         """Look elements up. A variable's name stands for all of its elements; by default, all outputs."""
-        if elements is None:
-            return self._outputs
-        known = self.specification.variables
-        found = []
-        for asked in [elements] if isinstance(elements, str | Element) else elements:
-            element = Element.from_text(asked, known) if isinstance(asked, str) else asked
-            if element.variable not in known:
-                raise UserError(f"{asked}: no variable {element.variable!r}. {suggestion(element.variable, known)}")
-            if element.variable not in self.variables:
-                raise UserError(f"{asked}: no run had a value of it, so it was not fitted. Add runs that do.")
-            grid = self.variables[element.variable].grid
-            found.append((element.variable, [grid.position(element.at)] if element.at else np.arange(grid.size)))
-        parts, start = [], 0
-        for variable, group in groupby(found, key=lambda pair: pair[0]):
-            positions = np.concatenate([positions for _, positions in group])
-            parts.append(Part(variable, positions, slice(start, start + len(positions))))
-            start += len(positions)
-        if not parts:
-            raise UserError("The list of elements is empty. Name at least one, or leave it out for the outputs.")
-        return parts
+        key = None if elements is None else (elements,) if isinstance(elements, str | Element) else tuple(elements)
+        if (selection := self._selections.get(key)) is None:
+            asked = [name for name in self.specification.outputs if name in self.variables] if key is None else key
+            if len(self._selections) >= _MOST_SELECTIONS_KEPT:
+                self._selections.clear()
+            selection = self._selections[key] = Selection.of(asked, self.variables, self.specification.variables)
+        return selection
 
-    def elements(self, elements: Elements = None) -> list[Element]:
-        """The single elements that `elements` stands for, in the order of a result's columns."""
-        return self._named(self.select(elements))
-
-    def _named(self, parts: list[Part]) -> list[Element]:
-        return [
-            Element(variable=part.variable, at=self.variables[part.variable].grid.at(position))
-            for part in parts
-            for position in part.positions.tolist()
-        ]
+    def points(self, given: Any) -> Points:
+        return Points(given, self.space, self._fixed)
 
     def predict(self, points: Any, elements: Elements = None, route: Route = "stacked") -> Prediction:
         """Means, sds and 95% intervals at `points`: a DataFrame, or a mapping from input names to values."""
-        if route not in get_args(Route):
-            raise UserError(f"There is no route {route!r}. {suggestion(route, get_args(Route))}")
-        parts, given = self.select(elements), Points(points, self.space, self._fixed)
-        named = self._named(parts)
-        mean, sd, median, lower, upper = np.empty((5, given.count, len(named)))
+        if route not in ROUTES:
+            raise UserError(f"There is no route {route!r}. {suggestion(route, ROUTES)}")
+        selection, given = self.select(elements), self.points(points)
+        mean, sd, median, lower, upper = np.empty((5, given.count, selection.size))
         outside = np.empty(given.count, dtype=bool)
 
         def fill(rows: slice) -> None:
             batch = Batch(self, given.unit(rows))
             outside[rows] = given.outside(rows)
-            for part in parts:
-                prepared, where = self.variables[part.variable], (rows, part.columns)
-                marginal = batch.marginal(part.variable, part.positions, route)
-                own_mean, own_sd = prepared.transform.moments(marginal.mean, marginal.sd)
-                mean[where], sd[where] = prepared.with_constants(own_mean, part.positions), own_sd
-                for result, quantile in zip((lower, median, upper), marginal.quantiles, strict=True):
-                    result[where] = prepared.with_constants(prepared.transform.inverse(quantile), part.positions)
+            for part in selection.parts:
+                marginal, where = batch.marginal(part, route), (rows, part.columns)
+                own_mean, sd[where] = part.transform.moments(marginal.mean, marginal.sd)
+                mean[where] = part.with_constants(own_mean)
+                lower[where], median[where], upper[where] = map(part.own, marginal.quantiles)
 
-        self.in_chunks(fill, given.count, len(named) * (len(self.draws) if route == "chained" else 1))
-        return Prediction(named, mean, sd, median, lower, upper, outside)
+        draws = len(self.draws) if route == "chained" else 1
+        in_chunks(fill, given.count, selection.size * draws, self.runs**2 * draws)
+        return Prediction(selection, mean, sd, median, lower, upper, outside)
 
     def median(self, points: Any, elements: Elements = None) -> Array:
         """(points, elements) best guesses, much quicker than `predict` since no variance is needed.
 
         It is the stacked route's mean on the emulated scale, put back into own units.
         """
-        parts, given = self.select(elements), Points(points, self.space, self._fixed)
-        result = np.empty((given.count, parts[-1].columns.stop))
+        selection, given = self.select(elements), self.points(points)
+        result = np.empty((given.count, selection.size))
 
         def fill(rows: slice) -> None:
             batch = Batch(self, given.unit(rows))
-            for part in parts:
-                prepared = self.variables[part.variable]
-                own = prepared.transform.inverse(prepared.decode(batch.mean(part.variable), part.positions))
-                result[rows, part.columns] = prepared.with_constants(own, part.positions)
+            for part in selection.parts:
+                result[rows, part.columns] = part.own(part.decode(batch.mean(part.variable)))
 
-        self.in_chunks(fill, *result.shape)
+        in_chunks(fill, given.count, selection.size, 40 * self.runs)
         return result
-
-    @staticmethod
-    def in_chunks(fill: Callable[[slice], None], points: int, values_a_point: int) -> None:
-        """Call `fill` on slices of the points, small enough to stay in cache, on all cores."""
-        size = max(1, min(_MOST_POINTS_A_CHUNK, _MOST_VALUES_A_CHUNK // values_a_point))
-        if points == 1:
-            return fill(slice(0, 1))
-        starts = range(0, points, size)
-        with progress.task("Predicting", len(starts)) as advance:
-
-            def fill_from(start: int) -> None:
-                fill(slice(start, start + size))
-                advance(1)
-
-            thread_map(fill_from, starts)
-        return None
 
     @property
     def summary(self) -> "pd.DataFrame":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ivcore.emulation.selection import Selection
 from ivcore.schema.elements import Element
 from ivcore.schema.space import Array
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 class Prediction:
     """Arrays are (points, elements), in the variables' own units, and describe a new run at each point."""
 
-    elements: list[Element]
+    selection: Selection
     mean: Array
     sd: Array
     median: Array
@@ -29,17 +30,24 @@ class Prediction:
     outside: NDArray[np.bool_]
     """(points,) true where an input lies beyond its range, so that the prediction is an extrapolation."""
 
+    @property
+    def elements(self) -> list[Element]:
+        return self.selection.elements
+
     @cached_property
     def table(self) -> "pd.DataFrame":
         """A row for each point and element: `point,variable,at,mean,sd,lower,upper,outside`."""
         import pandas as pd
 
         points, count = self.mean.shape
-        names = pd.DataFrame([(element.variable, element.at) for element in self.elements], columns=["variable", "at"])
-        table = names.take(np.tile(np.arange(count), points)).reset_index(drop=True)
-        table.insert(0, "point", np.repeat(np.arange(points), count))
-        numbers = {name: getattr(self, name).ravel() for name in ("mean", "sd", "lower", "upper")}
-        return table.assign(**numbers, outside=np.repeat(self.outside, count))
+        each = np.tile(np.arange(count), points)
+        return pd.DataFrame(
+            {"point": np.repeat(np.arange(points), count)}
+            | {key: pd.array([getattr(e, key) for e in self.elements], "str").take(each) for key in ("variable", "at")}
+            | {name: getattr(self, name).ravel() for name in ("mean", "sd", "lower", "upper")}
+            | {"outside": np.repeat(self.outside, count)},
+            copy=False,
+        )
 
     def __repr__(self) -> str:
         return f"<Prediction of {len(self.elements)} elements at {len(self.mean)} points; see .table>"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ivcore.emulation.blocks import Scaling, scores, standardised, varies
 from ivcore.emulation.transforms import Transform, candidates
-from ivcore.plugin.backend import Backend, StudentT, Training
+from ivcore.plugin.backend import Backend, Training
 from ivcore.plugin.reducer import Reducer, Reduction
 from ivcore.schema.elements import Element, Grid
 from ivcore.schema.space import Array
@@ -61,24 +61,6 @@ class Prepared:
         used = self.reduction.encode.any(axis=1)
         centred = self.transform.forward(values[:, used]) - self.reduction.offset[used]
         return np.asarray(centred / self.spread[used] @ self.reduction.encode[used])
-
-    def decode(self, components: Array, positions: Positions) -> Array:
-        """(..., k) elements on the transformed scale, from (..., q) components."""
-        weights = self.reduction.decode[:, positions] * self.spread[positions]
-        return np.asarray(self.reduction.offset[positions] + components @ weights)
-
-    def decode_sd(self, predicted: StudentT, positions: Positions) -> Array:
-        """(m, k) sds on the transformed scale, with the variance that the reduction left out."""
-        decode = self.reduction.decode[:, positions]
-        pairs = (decode[:, None] * decode).reshape(-1, len(positions))
-        variance = predicted.covariance.reshape(len(predicted.mean), -1) @ pairs
-        return np.asarray(
-            np.sqrt(np.maximum(variance, 0) + self.reduction.left_out[positions]) * self.spread[positions]
-        )
-
-    def with_constants(self, values: Array, positions: Positions) -> Array:
-        """Put the constant elements, exactly, into (..., k) values in own units."""
-        return np.where(self.spread[positions] > 0, values, self.constant[positions])
 
 
 def prepare(

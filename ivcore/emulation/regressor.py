@@ -57,10 +57,23 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
 
         With `return_std`, also the sd of a new run, noise included.
         """
-        check_is_fitted(self)
-        points = validate_data(self, X, reset=False, dtype=np.float64)
+        points = X if self._is_plain(X) else self._validated(X)
         columns = 0 if self._is_flat else slice(None)
         if not return_std:
             return self.emulator_.median(points)[:, columns]
         prediction = self.emulator_.predict(points)
         return prediction.median[:, columns], prediction.sd[:, columns]
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether scikit-learn's checks, which cost several predictions, have nothing to do."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype == np.float64
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and len(X) > 0
+            and not hasattr(self, "feature_names_in_")
+        )
+
+    def _validated(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=np.float64)

@@ -1,13 +1,13 @@
 """The two routes from inputs to outputs, for one chunk of points."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.emulation.preparing import Positions
+from ivcore.emulation.selection import Part
 from ivcore.plugin.backend import StudentT
 from ivcore.schema.space import Array
 from ivcore.schema.specification import Specification
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ivcore.emulation.emulator import Emulator
 
 Route = Literal["stacked", "chained"]
+ROUTES: tuple[Route, ...] = ("stacked", "chained")
 
 _LEVELS = (0.025, 0.5, 0.975)
 # Stage 2's variance costs far more than its mean and changes slowly, so fewer draws average it.
@@ -25,6 +26,14 @@ _DRAWS_FOR_VARIANCE = 16
 def passed_through(specification: Specification) -> NDArray[np.bool_]:
     """Which varied inputs stage 2 takes beside the components."""
     return np.array([entry.through for entry in specification.varied.values()])
+
+
+@cache
+def sds_to(level: float, dof: float) -> float:
+    """How many sds a Student-t's quantile lies above its mean."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(dof, level) * np.sqrt(1 - 2 / dof))
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,10 @@ class Batch:
         self._means: dict[str, Array] = {}
         self._predictions: dict[str, StudentT] = {}
 
-    @cached_property
+    @property
     def _stacked_arguments(self) -> Array:
         means = [self.mean(name) for name in self._emulator.blocks["stage 1"]]
-        return np.hstack([self._unit, *means]) if means else self._unit
+        return np.concatenate([self._unit, *means], axis=1) if means else self._unit
 
     def mean(self, variable: str) -> Array:
         """(points, q) means of the components: by stage 1, or for an output by the stacked route."""
@@ -76,18 +85,16 @@ class Batch:
             self._predictions[variable], self._means[variable] = predicted, predicted.mean
         return self._predictions[variable]
 
-    def marginal(self, variable: str, positions: Positions, route: Route) -> Marginal:
+    def marginal(self, part: Part, route: Route) -> Marginal:
         """The distribution of each of these elements."""
-        from scipy.special import stdtrit
-
-        if route == "chained" and variable in self._emulator.blocks["stage 2"]:
-            return self._chained(variable, positions)
-        prepared, predicted = self._emulator.variables[variable], self.components(variable)
-        mean, sd = prepared.decode(predicted.mean, positions), prepared.decode_sd(predicted, positions)
-        half_width = sd * (stdtrit(predicted.dof, _LEVELS[-1]) * np.sqrt(1 - 2 / predicted.dof))
+        if route == "chained" and part.variable in self._emulator.blocks["stage 2"]:
+            return self._chained(part)
+        predicted = self.components(part.variable)
+        mean, sd = part.decode(predicted.mean), part.decode_sd(predicted)
+        half_width = sd * sds_to(_LEVELS[-1], predicted.dof)
         return Marginal(mean, sd, (mean - half_width, mean, mean + half_width))
 
-    @cached_property
+    @property
     def _drawn_arguments(self) -> Array:
         """(points, draws, arguments of stage 2)"""
         emulator = self._emulator
@@ -97,13 +104,14 @@ class Batch:
         drawn = mean[:, None] + sd[:, None] * emulator.draws[:, :-1]
         return np.concatenate([through.repeat(len(emulator.draws), axis=1), drawn], axis=2)
 
-    def _chained(self, variable: str, positions: Positions) -> Marginal:
-        prepared, block = self._emulator.variables[variable], self._emulator.blocks["stage 2"][variable]
-        points, draws, count = self._drawn_arguments.shape
-        means = prepared.decode(block.mean(self._drawn_arguments.reshape(-1, count)), positions)
+    def _chained(self, part: Part) -> Marginal:
+        block = self._emulator.blocks["stage 2"][part.variable]
+        arguments = self._drawn_arguments
+        points, draws, count = arguments.shape
+        means = part.decode(block.mean(arguments.reshape(-1, count)))
         means = means.reshape(points, draws, -1)
-        few = block.predict(self._drawn_arguments[:, :_DRAWS_FOR_VARIANCE].reshape(-1, count))
-        variance = (prepared.decode_sd(few, positions) ** 2).reshape(points, _DRAWS_FOR_VARIANCE, -1).mean(axis=1)
+        few = block.predict(arguments[:, :_DRAWS_FOR_VARIANCE].reshape(-1, count))
+        variance = (part.decode_sd(few) ** 2).reshape(points, _DRAWS_FOR_VARIANCE, -1).mean(axis=1)
         outcomes = (
             np.ascontiguousarray(means.transpose(0, 2, 1)) + np.sqrt(variance)[..., None] * self._emulator.draws[:, -1]
         )

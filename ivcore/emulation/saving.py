@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Mapping
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,7 @@ def save(emulator: Emulator, path: str | PathLike[str], fingerprint: str = "") -
         },
         "blocks": {
             stage: {
-                name: {"scaling": pack.add(vars(scaled.scaling)), "state": pack.add(scaled.block.state())}
+                name: {"scaling": pack.add(asdict(scaled.scaling)), "state": pack.add(scaled.block.state())}
                 for name, scaled in blocks.items()
             }
             for stage, blocks in emulator.blocks.items()

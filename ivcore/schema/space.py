@@ -40,6 +40,11 @@ class InputSpace:
         """Which values lie beyond their input's range, in the shape of `points`."""
         return np.asarray((points < self.low) | (points > self.high))
 
+    def all_usable(self, points: Array) -> bool:
+        if self._any_log:
+            return bool(self.usable(points).all())
+        return np.count_nonzero(np.isfinite(points)) == points.size
+
     def usable(self, points: Array) -> NDArray[np.bool_]:
         """Which values are finite and, on a log scale, above zero, in the shape of `points`."""
         finite = np.isfinite(points)

@@ -1,0 +1,97 @@
+"""Elements looked up by name once, with what it takes to rebuild them from components."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from ivcore.emulation.preparing import Positions, Prepared
+from ivcore.plugin.backend import StudentT
+from ivcore.schema.elements import Element
+from ivcore.schema.errors import UserError, suggestion
+from ivcore.schema.space import Array
+
+Elements = str | Element | Iterable[str | Element] | None
+
+
+class Part:
+    """k elements of one variable with q components, and the columns that they fill in a result."""
+
+    def __init__(self, prepared: Prepared, positions: Positions, first_column: int = 0) -> None:
+        self.variable, self.prepared, self.positions = prepared.grid.variable, prepared, positions
+        self.columns = slice(first_column, first_column + len(positions))
+        self.transform = prepared.transform
+        spread = prepared.spread[positions]
+        self.offset = prepared.reduction.offset[positions]
+        self.weights = prepared.reduction.decode[:, positions] * spread
+        self.left_out_sd = np.sqrt(prepared.reduction.left_out[positions]) * spread
+        self._spread = spread
+        self._moving = None if spread.all() else spread > 0
+        # Each element is its own component, as a scalar is.
+        self._is_plain = np.array_equal(prepared.reduction.elements, positions) and not self.left_out_sd.any()
+        self._diagonal = self.weights.diagonal().copy()
+
+    def decode(self, components: Array) -> Array:
+        """(..., k) elements on the emulated scale, from (..., q) components."""
+        return np.asarray(self.offset + (components * self._diagonal if self._is_plain else components @ self.weights))
+
+    def decode_sd(self, predicted: StudentT) -> Array:
+        """(m, k) sds on the emulated scale, with the variance that the reduction left out."""
+        if self._is_plain:
+            return np.asarray(predicted.sd * abs(self._diagonal))
+        reduction = self.prepared.reduction
+        decode = reduction.decode[:, self.positions]
+        pairs = (decode[:, None] * decode).reshape(-1, len(self.positions))
+        variance = predicted.covariance.reshape(len(predicted.mean), -1) @ pairs
+        return np.asarray(np.sqrt(np.maximum(variance, 0) + reduction.left_out[self.positions]) * self._spread)
+
+    def with_constants(self, values: Array) -> Array:
+        """Put the constant elements, exactly, into (..., k) values in own units."""
+        if self._moving is None:
+            return values
+        return np.where(self._moving, values, self.prepared.constant[self.positions])
+
+    def own(self, scaled: Array) -> Array:
+        """(..., k) values in own units, from the emulated scale."""
+        return self.with_constants(self.transform.inverse(scaled))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Elements in the order asked, in runs of one variable."""
+
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, asked: Iterable[str | Element], fitted: Mapping[str, Prepared], known: Iterable[str]) -> "Selection":
+        """A variable's name stands for all of its elements."""
+        found = []
+        for text in asked:
+            element = Element.from_text(text, known) if isinstance(text, str) else text
+            if element.variable not in known:
+                raise UserError(f"{text}: no variable {element.variable!r}. {suggestion(element.variable, known)}")
+            if element.variable not in fitted:
+                raise UserError(f"{text}: no run had a value of it, so it was not fitted. Add runs that do.")
+            grid = fitted[element.variable].grid
+            found.append((element.variable, [grid.position(element.at)] if element.at else np.arange(grid.size)))
+        if not found:
+            raise UserError("The list of elements is empty. Name at least one, or leave it out for the outputs.")
+        parts: list[Part] = []
+        for variable, group in groupby(found, key=lambda pair: pair[0]):
+            positions = np.concatenate([positions for _, positions in group])
+            parts.append(Part(fitted[variable], positions, parts[-1].columns.stop if parts else 0))
+        return cls(tuple(parts))
+
+    @cached_property
+    def size(self) -> int:
+        return self.parts[-1].columns.stop
+
+    @cached_property
+    def elements(self) -> list[Element]:
+        return [
+            Element(variable=part.variable, at=part.prepared.grid.at(position))
+            for part in self.parts
+            for position in part.positions.tolist()
+        ]
