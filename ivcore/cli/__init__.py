@@ -22,7 +22,6 @@ COMMANDS: list[Callable[..., None]] = [
     analyses.validate,
     analyses.sensitivity,
     reports.report,
-    plugins.plugins,
 ]
 
 
@@ -46,6 +45,7 @@ app = typer.Typer(
 )
 for _command in COMMANDS:
     app.command()(_command)
+app.add_typer(plugins.group)
 
 
 def main() -> None:

@@ -1,7 +1,12 @@
-"""The command that lists plugins."""
+"""The commands that list plugins and start new ones."""
 
+import shlex
 import textwrap
-from typing import TYPE_CHECKING
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from ivcore.cli.terminal import say, warn
 
@@ -9,8 +14,34 @@ if TYPE_CHECKING:
     from ivcore.plugin.base import Plugin
 
 
-def plugins() -> None:
-    """List the installed simulators, backends and reducers, with their options."""
+class _Kind(StrEnum):
+    SIMULATOR = "simulator"
+    BACKEND = "backend"
+
+
+group = typer.Typer(name="plugins", rich_markup_mode=None)
+
+
+@group.command()
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="NAME", help="The plugin's name, and the folder to create.")],
+    kind: Annotated[_Kind, typer.Option(help="What the plugin is.")] = _Kind.SIMULATOR,
+) -> None:
+    """Write an installable package with a working plugin and its test."""
+    from ivcore.plugin.scaffold import write_package
+
+    write_package(folder, kind.value)
+    # A bare name would send pip to a registry.
+    place = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+    say(f"Wrote the {kind} {folder.name} in {folder}")
+    say(f"Next: pip install -e {place} pytest && pytest {place}")
+
+
+@group.callback(invoke_without_command=True)
+def plugins(context: typer.Context) -> None:
+    """List the installed plugins with their options, or start a new one."""
+    if context.invoked_subcommand:
+        return
     from ivcore.plugin.discovery import installed
 
     packages = installed()
