@@ -106,6 +106,9 @@ class Transform(Model):
             own_mean = self.inverse(mean) * np.sqrt(1 + growth)
             size = abs(own_mean) if self.name == "log" else np.hypot(own_mean, self.unit * np.sqrt(1 + growth / 2))
             return own_mean, size * np.sqrt(growth)
+        if self.name == "boxcox" and self.power == 0.5:
+            centre, variance = np.maximum(1 + mean * (np.sign(self.unit) / 2), 0) ** 2, sd * sd / 4
+            return self.unit * (centre + variance), abs(self.unit) * np.sqrt(variance * (4 * centre + 2 * variance))
         values = self.inverse(mean + np.multiply.outer(_NODES, sd))
         own_mean = np.einsum("k,k...->...", _WEIGHTS, values)
         return own_mean, np.sqrt(np.einsum("k,k...->...", _WEIGHTS, (values - own_mean) ** 2))

@@ -10,17 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ivcore import Block, StudentT, UserError
-from ivcore_gp import algebra, loops, trend
+from ivcore_gp import loops, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.options import KERNELS
 from ivcore_gp.regression import Regression
+from ivcore_gp.squares import POINTS, Panels, aligned
 
 # Below this a Student-t has no variance to report.
 _LEAST_DOF = 3
-_POINTS_AT_ONCE = 240
-# BLAS rounds differently in an incomplete tile, which would make a point's sd depend on its batch.
-_BLAS_TILE = 8
+_LEAST_POINTS_AT_ONCE, _NUMBERS_AT_ONCE = 64, 60_000
 _NUMBERS_IN_CACHE = 5500
 _NO_ROWS = np.empty((0, 0))
 
@@ -81,8 +80,7 @@ class ProcessBlock(Block):
         count = math.ceil(n / max(_NUMBERS_IN_CACHE // (d + len(self.weights) + 2), 128))
         width = 32 * math.ceil(n / count / 32)
         count = math.ceil(n / width)
-        memory = np.empty(count * d * width + 8)
-        tiles = memory[-memory.ctypes.data % 64 // 8 :][: count * d * width].reshape(count, d, width)
+        tiles = aligned(count * d * width).reshape(count, d, width)
         tiles[:] = np.resize(points, (count, width, d)).transpose(0, 2, 1)
         return tiles
 
@@ -100,6 +98,13 @@ class ProcessBlock(Block):
         correlation = unit @ unit.T
         np.fill_diagonal(correlation, 1.0)
         return squares * self.widening, correlation
+
+    @cached_property
+    def _panels(self) -> tuple[Panels, Panels]:
+        """From a point's correlations and terms to what the runs explain, and to what the trend leaves unknown."""
+        regression = self._regression
+        of_trend = np.hstack([-regression.unwhiten(regression.directions), regression.unmix])
+        return Panels.of(regression.whitener, is_lower=True), Panels.of(of_trend)
 
     def _expect(self, x: Array, rows: Array) -> Array:
         means = np.zeros((len(x), len(self.weights)))
@@ -132,16 +137,15 @@ class ProcessBlock(Block):
     def predict(self, x: Array) -> StudentT:
         x, regression, n = self._checked(x), self._regression, len(self.x)
         means, factors = np.empty((len(x), len(self.weights))), np.empty(len(x))
-        buffer = np.empty((min(len(x) + _BLAS_TILE, _POINTS_AT_ONCE), n))
-        for first in range(0, len(x), _POINTS_AT_ONCE):
-            chunk = slice(first, first + _POINTS_AT_ONCE)
+        explained, of_trend = self._panels
+        at_once = max(_LEAST_POINTS_AT_ONCE, _NUMBERS_AT_ONCE // n // POINTS * POINTS)
+        buffer = np.zeros((min(len(x) + POINTS, at_once), n + len(self.terms)))
+        for first in range(0, len(x), at_once):
+            chunk = slice(first, first + at_once)
             m = len(x[chunk])
-            rows = buffer[: m + -m % _BLAS_TILE]
-            rows[m:] = 0.0
+            rows = buffer[: m + -m % POINTS]
             means[chunk] = self._expect(x[chunk], rows)
-            whitened = algebra.multiply(regression.whitener, rows)[:m]
-            of_trend = trend.basis(x[chunk], self.terms).T @ regression.unmix.T - whitened @ regression.directions.T
-            factors[chunk] = np.maximum(1 - np.vecdot(whitened, whitened), 0) + np.vecdot(of_trend, of_trend)
+            factors[chunk] = (np.maximum(1 - explained.squares(rows), 0) + of_trend.squares(rows))[:m]
         factors += self.correlation.nugget + jitter(n)
         squares, correlation = self._spread
         dof = max(regression.dof, _LEAST_DOF)

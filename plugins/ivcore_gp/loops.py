@@ -37,7 +37,7 @@ _LONGEST_DECAY = 200.0
 _FARTHEST = 1e12
 
 
-def _compiled(function: Function) -> Function:
+def compiled(function: Function) -> Function:
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder can be written to.
@@ -92,7 +92,7 @@ def _absorb(
             row[j] = above / below
 
 
-@_compiled
+@compiled
 def _fill_row(site: Array, sites: Array, kernel: int, plateaus: Array, count: int, row: Array, rest: Array) -> None:
     """The correlations of one site with the first `count` of the `sites`."""
     for j in range(count):
@@ -118,7 +118,7 @@ def _dot(left: Array, right: Array, count: int) -> float:
     return total
 
 
-@_compiled
+@compiled
 def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, points: Array) -> None:
     """Fill the (m, d) `points` with the chosen columns of `x`, warped and scaled.
 
@@ -137,14 +137,14 @@ def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, poi
             points[i, k] = -_FARTHEST if value < -_FARTHEST else _FARTHEST if value > _FARTHEST else value
 
 
-@_compiled
+@compiled
 def correlate(points: Array, sites: Array, kernel: int, plateaus: Array, matrix: Array, scratch: Array) -> None:
     """Fill the lower triangle of the runs' correlation `matrix`."""
     for i in range(len(points)):
         _fill_row(points[i], sites, kernel, plateaus, i + 1, matrix[i], scratch)
 
 
-@_compiled
+@compiled
 def expect(
     x: Array,
     terms: NDArray[np.int64],
@@ -158,7 +158,7 @@ def expect(
     rows: Array,
     scratch: Array,
 ) -> None:
-    """Add to the (m, q) `means`, and fill the (m, n) `rows` with the correlations unless there are no rows.
+    """Add to the (m, q) `means`, and fill the (m, n + p) `rows`, if any, with the correlations and the terms.
 
     `tiles` is (tiles, d, width): the sites in groups that fit the fastest cache. `scratch` holds 2 width + 8.
     """
@@ -182,11 +182,13 @@ def expect(
             for side in range(2):
                 if terms[t, side] >= 0:
                     term *= x[i, terms[t, side]] - 0.5
+            if len(rows):
+                rows[i, n + t] = term
             for c in range(len(weights)):
                 means[i, c] += term * coefficients[t, c]
 
 
-@_compiled
+@compiled
 def differentiate(
     points: Array,
     sites: Array,

@@ -252,7 +252,7 @@ def test_loops_compile_where_no_cache_can_be_written():
     function = eval("lambda x: x + 1")
     with pytest.raises(RuntimeError):
         numba.njit(cache=True)(function)
-    assert loops._compiled(function)(1) == 2
+    assert loops.compiled(function)(1) == 2
 
 
 def test_the_hook_offers_the_backend():
