@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ivcore.plugin.backend import StudentT as StudentT
     from ivcore.plugin.backend import Training as Training
     from ivcore.plugin.hooks import hookimpl as hookimpl
+    from ivcore.plugin.program import Program as Program
+    from ivcore.plugin.program import RunFailed as RunFailed
     from ivcore.plugin.reducer import Reducer as Reducer
     from ivcore.plugin.reducer import Reduction as Reduction
     from ivcore.plugin.simulator import Simulator as Simulator
@@ -35,8 +37,10 @@ _HOMES = {
     "Input": "schema.inputs",
     "Intermediate": "schema.variables",
     "Output": "schema.variables",
+    "Program": "plugin.program",
     "Reducer": "plugin.reducer",
     "Reduction": "plugin.reducer",
+    "RunFailed": "plugin.program",
     "Simulator": "plugin.simulator",
     "StudentT": "plugin.backend",
     "Study": "study",

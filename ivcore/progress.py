@@ -13,6 +13,21 @@ def _silent(label: str, total: int) -> AbstractContextManager[Advance]:
 
 
 _display: ContextVar[Display] = ContextVar("display", default=_silent)
+_listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=lambda text: None)
+
+
+def notice(text: str) -> None:
+    """Say what the user should not wait for the end of the work to hear."""
+    _listener.get()(text)
+
+
+@contextmanager
+def heard_by(listener: Callable[[str], None]) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager

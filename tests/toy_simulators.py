@@ -19,6 +19,7 @@ class Toy(ivcore.Simulator):
     """A series and a scalar."""
 
     name: ClassVar[str] = "toy"
+    trusted: ClassVar[bool] = True
     gain: float = 1.0
     """Multiplies [bold]nothing[/bold]."""
     patience: float = Field(default=1.0, exclude=True)
@@ -47,6 +48,7 @@ class Batched(Toy):
 
 class Undeclared(ivcore.Simulator):
     name: ClassVar[str] = "undeclared"
+    trusted: ClassVar[bool] = True
 
     def run(self, point, seed):
         return model(point, seed)

@@ -9,6 +9,7 @@ import typer
 from ivcore.cli.options import Out, StudyFolder
 from ivcore.cli.tables import show_table
 from ivcore.cli.terminal import say, warn
+from ivcore.progress import heard_by
 from ivcore.schema.errors import UserError
 
 
@@ -39,6 +40,10 @@ def init(
 def run(
     study: StudyFolder,
     n: Annotated[int, typer.Option("-n", "--runs", metavar="N", help="How many runs there should be in all.")],
+    workers: Annotated[
+        int | None, typer.Option(metavar="K", help="Runs at once: one for each core by default, 0 for no worker.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try the failed runs again.")] = False,
     on_change: Annotated[
         _OnChange,
@@ -53,11 +58,16 @@ def run(
 
     opened = Study.open(study)
     try:
-        say(str(opened.run(n, retry_failed=retry_failed, on_change=on_change.value)))
+        with heard_by(warn):
+            summary = opened.run(
+                n, workers=workers, scheduler=scheduler, retry_failed=retry_failed, on_change=on_change.value
+            )
     except KeyboardInterrupt:
         warn("Interrupted. The finished runs are stored; give the same command to resume.")
         raise
-    say(f"Next: {opened.status().next_step}")
+    say(f"{summary}\nNext: {opened.status().next_step}")
+    if not summary.done:
+        raise typer.Exit(1)
 
 
 def status(study: StudyFolder) -> None:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from ivcore.plugin.base import Plugin
 from ivcore.schema.specification import Declaration
@@ -20,8 +21,13 @@ class Simulator(Plugin):
     """
 
     kind: ClassVar[str] = "simulator"
+    trusted: ClassVar[bool] = False
+    """It can neither crash nor hang, so it may run in ivcore's own process. Others are pickled and sent to workers."""
     thread_safe: ClassVar[bool] = True
-    """Whether `run_batch` may be called from several threads at once. `run` never is."""
+    """Whether a trusted `run_batch` may be called from several threads at once. `run` never is."""
+
+    time_limit: float | None = Field(default=None, gt=0, exclude=True)
+    """Seconds after which a run is stopped and counted as failed."""
 
     def declare(self) -> Declaration:
         """The inputs and variables. Whatever is left undeclared, the study file names."""
@@ -32,7 +38,7 @@ class Simulator(Plugin):
         """One run. `point` has every input by name, the fixed ones too.
 
         Gives each variable by name: a number, an array laid out as its `coords` say, or an
-        `xarray.DataArray`. An exception, or a value that is not finite, fails this run alone.
+        `xarray.DataArray`. An exception, an infinity, or a NaN that other runs do not have fails this run alone.
         """
 
     def ready(self) -> None:

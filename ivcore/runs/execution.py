@@ -1,22 +1,23 @@
-"""Runs a simulator in this process. An executor turns jobs into outcomes, and never touches the store."""
+"""Makes runs in whichever process this is. Execution turns jobs into outcomes, and never touches the store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.parallel import cores, thread_map
-from ivcore.plugin.simulator import RunsBatches, Simulator
+from ivcore.plugin.program import Program, RunFailed
+from ivcore.plugin.simulator import Simulator
 from ivcore.runs.design import Ids
-from ivcore.runs.results import BadResult, Failure, Outcome, Results, collect, without_non_finite
-from ivcore.schema.specification import Specification
+from ivcore.runs.folders import RunFolders
+from ivcore.runs.results import BadResult, Failure, Outcome, Results, collect, merged, without_non_finite
+from ivcore.runs.supervisor import over_time
+from ivcore.schema.errors import UserError
+from ivcore.schema.variables import Variable
 
-_FIRST_BATCH = 16
-_BATCH_BYTES = 16 * 2**20
-_BATCH_SECONDS = 30.0
+BATCH_SECONDS = 0.1
+"""How long finished runs may wait in a worker, and so the most work that a crash makes others repeat."""
 _LONGEST_REASON = 2000
 
 
@@ -35,57 +36,94 @@ class Jobs:
     def __getitem__(self, rows: slice) -> Self:
         return type(self)(self.ids[rows], self.seeds[rows], {key: value[rows] for key, value in self.points.items()})
 
-
-def execute(simulator: Simulator, specification: Specification, groups: Iterable[Jobs]) -> Iterator[Outcome]:
-    """Give an outcome for every job, as soon as it is known."""
-    if isinstance(simulator, RunsBatches):
-        yield from _in_batches(simulator, specification, groups)
-        return
-    for jobs in groups:
-        for row in range(len(jobs)):
-            yield from attempt(simulator, specification, jobs[row : row + 1])
+    def halves(self) -> list[Self]:
+        return [self[: len(self) // 2], self[len(self) // 2 :]]
 
 
-def attempt(simulator: Simulator, specification: Specification, jobs: Jobs) -> list[Outcome]:
-    """Make one run, or one batch if the simulator takes batches."""
-    # Most simulators lack the method, and isinstance on a protocol is slower than a cheap run.
-    run_batch = getattr(type(simulator), "run_batch", None)
-    try:
-        if run_batch:
+@dataclass(frozen=True)
+class Answer:
+    """What came of a batch of jobs."""
+
+    outcomes: list[Outcome]
+    left: list[Jobs]
+    """Those that are still to be made."""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Runner:
+    """All that a process needs to make a study's runs."""
+
+    simulator: Simulator
+    variables: dict[str, Variable]
+    folders: RunFolders
+
+    @property
+    def is_vectorised(self) -> bool:
+        return hasattr(type(self.simulator), "run_batch")
+
+    @property
+    def is_program(self) -> bool:
+        return isinstance(self.simulator, Program)
+
+    def answer(self, jobs: Jobs, starting: Callable[[int], None] = lambda row: None) -> Answer:
+        """Make the runs, or as many as are quickly made. `starting` is told of each row before it is run."""
+        started = monotonic()
+        if self.is_vectorised:
+            starting(0)
+            return Answer(self._together(jobs), [], monotonic() - started)
+        outcomes: list[Outcome] = []
+        columns = {name: values.tolist() for name, values in jobs.points.items()}
+        make = self._in_folder if self.is_program else self._alone
+        for row, seed in enumerate(jobs.seeds.tolist()):
+            starting(row)
+            outcomes.append(make(jobs.ids[row : row + 1], {name: columns[name][row] for name in columns}, seed))
+            if monotonic() - started > BATCH_SECONDS:
+                break
+        left = [jobs[len(outcomes) :]] if len(outcomes) < len(jobs) else []
+        return Answer(list(_screened(outcomes)), left, monotonic() - started)
+
+    def _alone(self, ids: Ids, point: dict[str, float], seed: int) -> Outcome:
+        started, limit = monotonic(), self.simulator.time_limit
+        try:
+            returned = self.simulator.run(point, seed)
+            if limit and monotonic() - started > limit:
+                raise RunFailed(over_time(limit))
+            return collect(returned, ids, self.variables, is_batch=False)
+        except (Exception, SystemExit) as error:
+            return Failure(ids.item(), reason(error))
+
+    def _in_folder(self, ids: Ids, point: dict[str, float], seed: int) -> Outcome:
+        assert isinstance(self.simulator, Program)
+        run = ids.item()
+        try:
+            self.folders.finish(self.simulator, run, point, seed)
+            returned = self.folders.read(self.simulator, run, list(self.variables))
+            return collect(returned, ids, self.variables, is_batch=False)
+        except (Exception, SystemExit) as error:
+            return Failure(run, f"{reason(error).removesuffix('.')}. {self.folders.evidence(run)}")
+
+    def _together(self, jobs: Jobs) -> list[Outcome]:
+        try:
             # Copies, because the points are needed again if the batch fails.
             points = {name: values.copy() for name, values in jobs.points.items()}
-            returned = run_batch(simulator, points, jobs.seeds.copy())
-        else:
-            returned = simulator.run({name: value.item() for name, value in jobs.points.items()}, jobs.seeds.item())
-        return list(without_non_finite(collect(returned, jobs.ids, specification.variables, is_batch=bool(run_batch))))
-    except (Exception, SystemExit) as error:
-        if len(jobs) == 1:
-            return [Failure(jobs.ids.item(), _reason(error))]
-    half = len(jobs) // 2
-    return attempt(simulator, specification, jobs[:half]) + attempt(simulator, specification, jobs[half:])
+            returned = self.simulator.run_batch(points, jobs.seeds.copy())  # type: ignore[attr-defined]
+            return list(without_non_finite(collect(returned, jobs.ids, self.variables, is_batch=True)))
+        except (Exception, SystemExit) as error:
+            if len(jobs) == 1:
+                return [Failure(jobs.ids.item(), reason(error))]
+        return [outcome for half in jobs.halves() for outcome in self._together(half)]
 
 
-def _reason(error: BaseException) -> str:
-    text = str(error) if isinstance(error, BadResult) else f"{type(error).__name__}: {error}".removesuffix(": ")
+def _screened(outcomes: list[Outcome]) -> Iterator[Outcome]:
+    yield from (outcome for outcome in outcomes if isinstance(outcome, Failure))
+    for results in merged([outcome for outcome in outcomes if isinstance(outcome, Results)]):
+        yield from without_non_finite(results)
+
+
+def reason(error: BaseException) -> str:
+    is_worded = isinstance(error, BadResult | RunFailed | UserError)
+    text = str(error) if is_worded else f"{type(error).__name__}: {error}".removesuffix(": ")
     if len(text) > _LONGEST_REASON:
         text = f"{text[: _LONGEST_REASON // 2]} ... {text[-_LONGEST_REASON // 2 :]}"
     return text.encode(errors="replace").decode()
-
-
-def _in_batches(simulator: Simulator, specification: Specification, groups: Iterable[Jobs]) -> Iterator[Outcome]:
-    """A batch for each core at a time. Batches grow until they cost too much memory, or too much time to lose."""
-    threads = cores() if simulator.thread_safe else 1
-    size = _FIRST_BATCH
-    for jobs in groups:
-        while len(jobs):
-            step = min(size, -(-len(jobs) // threads))
-            batches = [jobs[start : start + step] for start in range(0, min(len(jobs), step * threads), step)]
-            jobs = jobs[step * threads :]
-            started = monotonic()
-            answers = thread_map(lambda batch: attempt(simulator, specification, batch), batches)
-            outcomes = [outcome for answer in answers for outcome in answer]
-            # Slow batches stop growing but do not shrink: a smaller one might take just as long.
-            growth = np.clip(_BATCH_SECONDS / max(monotonic() - started, 1e-6), 1, 4)
-            run_bytes = max((one.nbytes // len(one.ids) for one in outcomes if isinstance(one, Results)), default=1)
-            size = max(1, min(int(growth * size), _BATCH_BYTES // run_bytes))
-            yield from outcomes

@@ -1,11 +1,13 @@
 """What runs were made with, so that runs of different simulators or inputs are never mixed unasked."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import Field
 
+from ivcore.plugin.program import Program
 from ivcore.plugin.simulator import Simulator
 from ivcore.schema.base import Model
 from ivcore.schema.specification import Specification
@@ -17,6 +19,8 @@ class Provenance(Model):
     options: dict[str, str] = Field(default_factory=dict)
     """Each as JSON."""
     fingerprint: str = ""
+    reading: str = ""
+    """For a program, a hash of what is read from its folders, and how."""
     fixed: dict[str, float] = Field(default_factory=dict)
     varied: dict[str, str] = Field(default_factory=dict)
     """Each varied input's range, in words."""
@@ -28,12 +32,18 @@ class Provenance(Model):
             simulator=simulator.name if simulator else "",
             options={name: json.dumps(value, sort_keys=True) for name, value in options.items()},
             fingerprint=simulator.fingerprint() if simulator else "",
+            reading=_reading(simulator, specification) if isinstance(simulator, Program) else "",
             fixed={name: entry.value for name, entry in specification.inputs.items() if entry.value is not None},
             varied={
                 name: f"{list(entry.range or ())}{', log' * (entry.scale == 'log')}{', integer' * entry.integer}"
                 for name, entry in specification.varied.items()
             },
         )
+
+    @property
+    def recipe(self) -> str:
+        """All that decides what a run does, as text."""
+        return json.dumps(self.model_dump(exclude={"reading"}), sort_keys=True)
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -56,6 +66,11 @@ class Provenance(Model):
 
     def _has_moved(self, name: str, earlier: Self) -> bool:
         return name in self.varied and name in earlier.inputs
+
+
+def _reading(program: Program, specification: Specification) -> str:
+    layouts = {name: variable.model_dump(include={"coords"}) for name, variable in specification.variables.items()}
+    return hashlib.sha256(json.dumps([program.reading(), sorted(layouts.items())]).encode()).hexdigest()
 
 
 def _changes(section: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:

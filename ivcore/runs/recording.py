@@ -65,7 +65,7 @@ def record(store: RunStore, outcomes: Iterable[Outcome], advance: Advance) -> No
             while taken := waiting.take(pause):
                 started = monotonic()
                 store.write(taken)
-                advance(sum(1 if isinstance(outcome, Failure) else len(outcome.ids) for outcome in taken))
+                advance(sum(outcome.count for outcome in taken))
                 pause = min(_LONGEST_PAUSE, _PAUSE_OVER_WRITING * (monotonic() - started))
         finally:
             waiting.close()

@@ -1,7 +1,8 @@
 """Turns what a simulator returned into labelled arrays, or into the reason why a run failed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class BadResult(Exception):
 class Failure:
     id: int
     reason: str
+    count = 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Results:
     values: dict[str, Array]
     """Each with a leading axis over the runs."""
     coords: dict[str, Coords]
+
+    @property
+    def count(self) -> int:
+        return len(self.ids)
 
     @property
     def nbytes(self) -> int:
@@ -63,17 +69,35 @@ def collect(returned: object, ids: Ids, variables: Mapping[str, Variable], *, is
     return Results(ids, values, coords)
 
 
+def merged(runs: Sequence[Results]) -> Iterator[Results]:
+    """Join neighbours of one layout, which then travel and are stored as one."""
+    for _, group in groupby(runs, key=lambda results: [list(coords.items()) for coords in results.coords.values()]):
+        first, *others = alike = list(group)
+        if not others:
+            yield first
+            continue
+        values = {name: np.concatenate([one.values[name] for one in alike]) for name in first.values}
+        yield Results(np.concatenate([one.ids for one in alike]), values, first.coords)
+
+
+def element_at(name: str, coords: Coords, position: int) -> str:
+    return f"{name}[{Grid(variable=name, coords=coords).at(position)}]" if coords else name
+
+
 def without_non_finite(results: Results) -> Iterator[Outcome]:
-    """A failure for each run that holds NaN or infinity, and then the other runs."""
+    """A failure for each run with an infinity or a variable that is all NaN, and then the other runs.
+
+    Only the store can tell whether any other NaN is a fault or a mask.
+    """
     faults: dict[int, str] = {}
     for name, values in results.values.items():
         finite = np.isfinite(values).reshape(len(values), -1)
         if finite.all():
             continue
-        grid = Grid(variable=name, coords=results.coords[name])
-        for row in np.flatnonzero(~finite.all(axis=1)).tolist():
-            first = int(finite[row].argmin())
-            element = f"{name}[{grid.at(first)}]" if grid.coords else name
+        bad = np.isinf(values).reshape(finite.shape) | ~finite.any(axis=1, keepdims=True)
+        for row in np.flatnonzero(bad.any(axis=1)).tolist():
+            first = int(bad[row].argmax())
+            element = element_at(name, results.coords[name], first)
             faults.setdefault(row, f"{element} is {'NaN' if np.isnan(values[row].flat[first]) else 'infinite'}")
     if not faults:
         yield results

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from ivcore.runs.design import Ids
 from ivcore.runs.group import ROOT, Group, sync_folder, together
 from ivcore.runs.manifest import Manifest, StoredVariable
+from ivcore.runs.masks import Masks
 from ivcore.runs.names import array_name
 from ivcore.runs.provenance import Provenance
 from ivcore.runs.results import Coords, Failure, Outcome, Results, declared_coords, difference
@@ -73,6 +74,7 @@ class RunStore:
         self._specification = specification
         self.manifest = manifest
         self.path = group.path
+        self._masks = Masks(self)
         self.status: NDArray[np.int8] = group.read("status", np.arange(group.arrays["status"].shape[0]))
         self._labels = {
             array: tuple(group.read(array, np.arange(group.arrays[array].shape[0])).tolist())
@@ -196,6 +198,25 @@ class RunStore:
         """Count the stored runs as made under `provenance`, on the user's word."""
         self._commit(provenance=provenance)
 
+    def reopen(self, ids: Ids) -> None:
+        """Make attempted runs pending again."""
+        if len(ids):
+            with _damage_reported(self.path):
+                self._group.write("status", ids, PENDING)
+                self._group.write("error", ids, np.full(len(ids), "", object))
+            self.status[ids] = PENDING
+
+    def empty(self) -> None:
+        """Keep the design and forget every result, so that the variables can be stored afresh in any layout."""
+        self.reopen(np.flatnonzero(self.status != PENDING))
+        arrays = [*self._labels, *(stored.array for stored in self.manifest.variables.values())]
+        for array in arrays:
+            del self._group.arrays[array]
+        self._labels, self._masks = {}, Masks(self)
+        self._commit(variables={})
+        for array in arrays:
+            shutil.rmtree(self.path / array)
+
     def write(self, outcomes: Sequence[Outcome]) -> None:
         """Store outcomes of one set of variables, in any order. A layout unlike the first success's fails its run."""
         reasons = {outcome.id: outcome.reason for outcome in outcomes if isinstance(outcome, Failure)}
@@ -210,15 +231,19 @@ class RunStore:
                 reasons |= dict.fromkeys(results.ids.tolist(), fault)
             else:
                 fitting.append(results)
-        done = np.concatenate([np.empty(0, np.int64), *(results.ids for results in fitting)])
-        order = np.argsort(done)
+        for name in layouts if fitting else ():
+            reasons = self._masks.faults(name, fitting, self.ids(DONE)) | reasons
+        arrived = np.concatenate([np.empty(0, np.int64), *(results.ids for results in fitting)])
+        order = np.argsort(arrived)
+        order = order[~np.isin(arrived[order], list(reasons))]
+        done = arrived[order]
 
         def write_variable(name: str) -> None:
             # A variable that the study has since dropped is NaN, whatever a crash may have left in its rows.
             values = np.concatenate([one.values[name] for one in fitting])[order] if name in layouts else np.nan
-            self._group.write(self.manifest.variables[name].array, done[order], values)
+            self._group.write(self.manifest.variables[name].array, done, values)
 
-        writes = [partial(write_variable, name) for name in self.manifest.variables if fitting]
+        writes = [partial(write_variable, name) for name in self.manifest.variables if len(done)]
         if errors := dict.fromkeys(done[self.status[done] == FAILED].tolist(), "") | reasons:
             texts = np.array([errors[run] for run in sorted(errors)], dtype=object)
             writes.append(partial(self._group.write, "error", np.array(sorted(errors)), texts))

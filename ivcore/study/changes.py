@@ -25,6 +25,8 @@ class Changes:
     """Only the user can say whether the runs still hold true."""
     ranges: tuple[str, ...] = ()
     """The runs hold true, but were spread over another box."""
+    reading: tuple[str, ...] = ()
+    """A program's folders must be read again, which `run` does unasked."""
 
     @classmethod
     def since(cls, store: RunStore, specification: Specification, provenance: Provenance) -> Self:
@@ -33,7 +35,9 @@ class Changes:
         stored = store.manifest
         lacking = [f"the runs have no input {name}" for name in specification.inputs if name not in stored.inputs]
         lacking += [f"the input {name} is gone" for name in stored.inputs if name not in specification.inputs]
-        for name in specification.variables:
+        earlier = stored.provenance
+        rereads = bool(earlier.reading and provenance.reading) and earlier.reading != provenance.reading
+        for name in () if rereads else specification.variables:
             if name not in stored.variables:
                 lacking.append(f"the runs have no variable {name}")
                 continue
@@ -41,23 +45,29 @@ class Changes:
                 store.labels(name)
             except BadResult as error:
                 lacking.append(str(error))
-        earlier = stored.provenance
-        return cls(tuple(lacking), tuple(provenance.conflicts(earlier)), tuple(provenance.moved_ranges(earlier)))
+        reading = ("its variables, or the way that they are read, are different",) * rereads
+        conflicts, ranges = provenance.conflicts(earlier), provenance.moved_ranges(earlier)
+        return cls(tuple(lacking), tuple(conflicts), tuple(ranges), reading)
 
     @property
     def spoil_runs(self) -> bool:
-        return bool(self.lacking or self.conflicts)
+        return bool(self.lacking or self.conflicts or self.reading)
+
+    @property
+    def stop_running(self) -> bool:
+        return bool(self.lacking or self.conflicts or self.ranges)
 
     def __bool__(self) -> bool:
         return self.spoil_runs or bool(self.ranges)
 
     def __str__(self) -> str:
-        return (
-            f"The study has changed since its runs were made: {listing(self.lacking or self.conflicts + self.ranges)}."
-        )
+        clauses = self.lacking or self.conflicts + self.ranges + self.reading
+        return f"The study has changed since its runs were made: {listing(clauses)}."
 
     @property
     def cure(self) -> str:
+        if not self.stop_running:
+            return "Give `ivcore run` again: it reads the finished folders afresh, and repeats no run."
         keep = "" if self.lacking else "`--on-change keep` if the old runs still hold true, or "
         return f"Undo the change, or give `ivcore run` {keep}`--on-change restart` to set the old runs aside."
 

@@ -20,6 +20,7 @@ from ivcore.study.template import STUDY_FILE, write_study_file
 
 if TYPE_CHECKING:
     import xarray as xr
+    from distributed import Client
 
     from ivcore.emulation.emulator import Emulator
     from ivcore.runs.store import RunStore
@@ -92,15 +93,26 @@ class Study:
     def __repr__(self) -> str:
         return f"Study.open({str(self.folder)!r})"
 
-    def run(self, n: int, *, retry_failed: bool = False, on_change: "OnChange" = "stop") -> RunSummary:
+    def run(
+        self,
+        n: int,
+        *,
+        workers: int | None = None,
+        scheduler: "str | Client | None" = None,
+        retry_failed: bool = False,
+        on_change: "OnChange" = "stop",
+    ) -> RunSummary:
         """Bring the study to `n` attempted runs. The design is stored first, and calling again resumes.
+
+        There is a worker process for each core unless `workers` says otherwise; 0 runs in this process.
+        `scheduler` is a Dask `Client`, or a scheduler's address.
 
         If the simulator or the inputs have changed since earlier runs, `on_change` says what to do: `"stop"`,
         `"keep"` those runs because they still hold true, or set them aside and `"restart"`.
         """
         from ivcore.study.running import bring_to
 
-        return bring_to(self, n, retry_failed, on_change)
+        return bring_to(self, n, retry_failed, on_change, workers, scheduler)
 
     @property
     def runs(self) -> "xr.Dataset":
@@ -120,7 +132,7 @@ class Study:
         designed = counts.done + counts.failed + counts.pending
         if changes and changes.spoil_runs:
             next_step = changes.cure
-        elif counts.pending or not designed:
+        elif (counts.pending and (counts.done or not counts.failed)) or not designed:
             next_step = command("run", self.folder, "-n", designed or suggested_runs(len(self.specification.varied)))
         elif not counts.done:
             next_step = f"mend the simulator, then {command('run', self.folder, '-n', designed, '--retry-failed')}"

@@ -1,25 +1,40 @@
 """Brings a study to a number of runs."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from ivcore import progress
+from ivcore.plugin.program import Program
 from ivcore.runs import planning
-from ivcore.runs.execution import execute
+from ivcore.runs.design import Ids
+from ivcore.runs.dispatch import dispatch
+from ivcore.runs.execution import Runner
+from ivcore.runs.executors import executor_for
+from ivcore.runs.failures import where_failures_cluster
+from ivcore.runs.folders import RunFolders
 from ivcore.runs.recording import record
+from ivcore.runs.results import Failure, Outcome
 from ivcore.runs.store import DONE, FAILED, PENDING, RunStore, write_lock
-from ivcore.schema.errors import UserError, blamed_on
+from ivcore.schema.errors import UserError, blamed_on, listing
 from ivcore.study.checks import check_fit_settings
 from ivcore.study.summaries import RunSummary, Tally
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from ivcore.study.folder import Study
 
 OnChange = Literal["stop", "keep", "restart"]
 MOST_RUNS = 1_000_000
+MOST_WORKERS = 1024
+FAILURES_BEFORE_GIVING_UP = 10
+SECONDS_BEFORE_GIVING_UP = 20.0
 _FAILURES_SHOWN = 3
 
 
@@ -27,49 +42,150 @@ def tally(store: RunStore) -> Tally:
     failed = store.ids(FAILED)
     shown = failed[:_FAILURES_SHOWN]
     reasons = tuple(zip(shown.tolist(), store.column("error", shown).tolist(), strict=True))
-    return Tally(len(store.ids(DONE)), len(failed), len(store.ids(PENDING)), reasons)
+    cluster = ""
+    if len(failed):
+        attempted = np.flatnonzero(store.status != PENDING)
+        inputs = {name: store.input(name, attempted) for name in store.manifest.inputs}
+        cluster = where_failures_cluster(inputs, store.status[attempted] == FAILED)
+    return Tally(len(store.ids(DONE)), len(failed), len(store.ids(PENDING)), reasons, cluster)
 
 
-def bring_to(study: "Study", n: int, retry_failed: bool, on_change: OnChange) -> RunSummary:
+class _Outlook:
+    """Notices when nothing works, so that the user does not learn it after hours."""
+
+    def __init__(self, has_succeeded: bool) -> None:
+        self._has_succeeded, self._failures, self._started = has_succeeded, 0, monotonic()
+
+    def watching(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+        for outcome in outcomes:
+            if not isinstance(outcome, Failure):
+                self._has_succeeded = True
+            elif not self._has_succeeded:
+                self._failures += 1
+                if self._failures == 1:
+                    progress.notice(f"Run {outcome.id} failed, and none has succeeded yet: {outcome.reason}")
+            yield outcome
+
+    def is_hopeless(self) -> bool:
+        is_enough = self._failures >= FAILURES_BEFORE_GIVING_UP
+        return not self._has_succeeded and is_enough and monotonic() - self._started > SECONDS_BEFORE_GIVING_UP
+
+
+def check_can_run(study: "Study") -> None:
+    """Find, before anything is written, what would fail every run or the fit."""
+    if study.simulator is None:
+        raise UserError(f"{study.file_path}: simulator: there is none to run. Add a [simulator] table with a plugin.")
+    with blamed_on(study.file_path):
+        check_fit_settings(study.specification)
+        study.simulator.ready()
+        if isinstance(study.simulator, Program):
+            study.simulator.check(study.specification)
+
+
+def bring_to(
+    study: "Study",
+    n: int,
+    retry_failed: bool,
+    on_change: OnChange,
+    workers: int | None,
+    scheduler: "str | Client | None",
+) -> RunSummary:
+    _check_request(n, on_change, workers, scheduler)
+    check_can_run(study)
+    assert study.simulator is not None
     specification = study.specification
+    runner = Runner(study.simulator, specification.variables, RunFolders(study.root / "run-folders"))
+    if workers == 0 and study.simulator.time_limit and not runner.is_program:
+        raise UserError("Only a worker can be held to simulator.time_limit. Remove it, or give 1 worker or more.")
+    with ExitStack() as stack:
+        client = None
+        if scheduler is not None:
+            from ivcore.runs.cluster import connected
+
+            client = stack.enter_context(connected(scheduler))
+        stack.enter_context(write_lock(study.runs_path))
+        store, set_aside, again = _store_to_extend(study, runner, on_change)
+        if n > len(store):
+            planning.extend(store, specification, study.file.design, n - len(store))
+        if retry_failed:
+            again = np.union1d(again, failed := store.ids(FAILED))
+            if runner.is_program:
+                runner.folders.forget(failed.tolist())
+            store.reopen(failed)
+        pending = np.setdiff1d(store.ids(PENDING), again)
+        ids = np.union1d(again, pending[: max(0, n - (len(store) - len(pending)))])
+        finished = [run for run in ids.tolist() if runner.folders.has_finished(run)] if runner.is_program else []
+        outlook = _Outlook(has_succeeded=bool(len(store.ids(DONE))))
+        try:
+            with executor_for(runner, workers, client) as executor, progress.task("Running", len(ids)) as advance:
+                outcomes = dispatch(runner, executor, planning.jobs(store, specification, ids), outlook.is_hopeless)
+                record(store, outlook.watching(outcomes), advance)
+        except KeyboardInterrupt:
+            if runner.is_program:
+                # Some may have been started by an earlier command that was killed.
+                runner.folders.stop(ids[store.status[ids] == PENDING].tolist())
+            raise
+    attempted = int(np.sum(store.status[ids] != PENDING))
+    return RunSummary(
+        **vars(tally(store)),
+        attempted=attempted,
+        collected=int(np.sum(store.status[finished] != PENDING)),
+        gave_up=attempted < len(ids),
+        design=planning.design_quality(store, specification),
+        set_aside=set_aside,
+    )
+
+
+def _check_request(n: int, on_change: OnChange, workers: int | None, scheduler: object) -> None:
     if not isinstance(n, Integral) or not 1 <= n <= MOST_RUNS:
         raise UserError(f"The number of runs should be a whole number from 1 to {MOST_RUNS:,}, not {n!r}.")
     if on_change not in ("stop", "keep", "restart"):
         raise UserError(f"on_change should be 'stop', 'keep' or 'restart', not {on_change!r}.")
-    if study.simulator is None:
-        raise UserError(f"{study.file_path}: simulator: there is none to run. Add a [simulator] table with a plugin.")
-    with blamed_on(study.file_path):
-        check_fit_settings(specification)
-        study.simulator.ready()
-    with write_lock(study.runs_path):
-        store, set_aside = _store_to_extend(study, on_change)
-        if n > len(store):
-            planning.extend(store, specification, study.file.design, n - len(store))
-        pending = store.ids(PENDING)
-        ids = pending[: max(0, n - (len(store) - len(pending)))]
-        if retry_failed:
-            ids = np.union1d(ids, store.ids(FAILED))
-        with progress.task("Running", len(ids)) as advance:
-            record(store, execute(study.simulator, specification, planning.jobs(store, specification, ids)), advance)
-    quality = planning.design_quality(store, specification)
-    return RunSummary(**vars(tally(store)), attempted=len(ids), design=quality, set_aside=set_aside)
+    if workers is not None and not (isinstance(workers, Integral) and 0 <= workers <= MOST_WORKERS):
+        raise UserError(f"The number of workers should be a whole number from 0 to {MOST_WORKERS:,}, not {workers!r}.")
+    if workers is not None and scheduler is not None:
+        raise UserError("A Dask cluster has workers of its own. Give a number of workers or a scheduler, not both.")
 
 
-def _store_to_extend(study: "Study", on_change: OnChange) -> tuple[RunStore, Path | None]:
-    """A store whose runs belong with those to come, and where any others were put."""
-    provenance, set_aside = study.provenance, None
+def _store_to_extend(study: "Study", runner: Runner, on_change: OnChange) -> tuple[RunStore, Path | None, Ids]:
+    """A store whose runs belong with those to come, where any others were put, and runs to be read again."""
+    provenance, set_aside, again = study.provenance, None, np.empty(0, np.int64)
     if (store := study.store()) is not None:
         store.check()
-        changes = study.changes(store)
-        if not changes and store.manifest.provenance == provenance:
-            return store, None
-        if changes and on_change == "keep" and not changes.lacking:
-            if store.manifest.provenance.inputs != provenance.inputs:
-                planning.redesign_pending(store, study.specification, study.file.design)
-            store.adopt(provenance)
-            return store, None
-        if changes and on_change != "restart":
+        changes, earlier = study.changes(store), store.manifest.provenance
+        is_kept = bool(changes) and on_change == "keep" and not changes.lacking
+        if changes.stop_running and not is_kept and on_change != "restart":
             raise changes.error(study.file_path)
+        if is_kept or (earlier.recipe == provenance.recipe and not (changes and on_change == "restart")):
+            rereads = earlier.reading != provenance.reading and _can_read_again(study, store, runner, on_change)
+            if runner.is_program:
+                runner.folders.claim(provenance.recipe, keep=is_kept)
+            if earlier.inputs != provenance.inputs:
+                planning.redesign_pending(store, study.specification, study.file.design)
+            if rereads:
+                again = np.flatnonzero(store.status != PENDING)
+                store.empty()
+            if earlier != provenance:
+                store.adopt(provenance)
+            return store, None, again
         # Either the user said so, or no run has succeeded and there is nothing to lose.
+        if runner.is_program:
+            runner.folders.set_aside()
         set_aside = store.set_aside()
-    return RunStore.create(study.runs_path, study.specification, provenance), set_aside
+    if runner.is_program:
+        runner.folders.claim(provenance.recipe)
+    return RunStore.create(study.runs_path, study.specification, provenance), set_aside, again
+
+
+def _can_read_again(study: "Study", store: RunStore, runner: Runner, on_change: OnChange) -> bool:
+    if not runner.is_program:
+        return False
+    gone = [run for run in store.ids(DONE).tolist() if not runner.folders.has_finished(run)]
+    can_keep = study.specification.variables.keys() <= store.manifest.variables.keys()
+    if gone and not (can_keep and on_change == "keep"):
+        keep = "`--on-change keep` if the stored values still hold true, or " * can_keep
+        raise UserError(
+            f"{study.file_path}: the results to be read have changed, but {runner.folders.root} has no finished "
+            f"folder for run {listing(gone)}. Undo the change, or give `ivcore run` {keep}`--on-change restart`."
+        )
+    return not gone

@@ -30,13 +30,15 @@ class Tally:
     pending: int = 0
     failures: tuple[tuple[int, str], ...] = ()
     """The id and reason of the first few failed runs."""
+    cluster: str = ""
+    """Where in the input space the failures lie, if chance would not explain it."""
 
     def __str__(self) -> str:
         lines = [f"Runs: {self.done:,} done, {self.failed:,} failed, {self.pending:,} pending."]
         lines += [f"  run {run} failed: {' '.join(reason.split())}" for run, reason in self.failures]
         if self.failed > len(self.failures):
             lines.append(f"  ... and {self.failed - len(self.failures):,} more; each reason is in runs.zarr.")
-        return "\n".join(lines)
+        return "\n".join(filter(None, [*lines, self.cluster]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +46,11 @@ class RunSummary(Tally):
     """The study's runs after `Study.run`."""
 
     attempted: int
-    """How many runs this call made."""
+    """How many runs this call made or collected."""
+    collected: int = 0
+    """How many of those were read from the folders of programs that had already finished."""
+    gave_up: bool = False
+    """Whether it stopped early, because every run was failing."""
     design: "Quality"
     """Of all the designed runs together."""
     set_aside: Path | None = None
@@ -52,9 +58,12 @@ class RunSummary(Tally):
 
     def __str__(self) -> str:
         lines = [f"The earlier runs are now in {self.set_aside}."] if self.set_aside else []
-        lines.append(
-            f"Made {self.attempted:,} run{'s' * (self.attempted > 1)}." if self.attempted else "Nothing to run."
-        )
+        if self.collected:
+            lines.append(f"Read {self.collected:,} finished run{'s' * (self.collected > 1)} from run-folders.")
+        made = self.attempted - self.collected
+        lines.append(f"Made {made:,} run{'s' * (made > 1)}." if made else "Nothing to run.")
+        if self.gave_up:
+            lines.append("Stopped early, because every run has failed. The same command goes on with the rest.")
         if not math.isnan(self.design.spacing):
             lines.append(
                 f"Design: smallest spacing {'at most ' * (not self.design.is_exact)}{self.design.spacing:.3g} "

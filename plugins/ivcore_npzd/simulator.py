@@ -17,6 +17,7 @@ class Npzd(Simulator):
     """A year of nitrogen fluxes among nutrient, phytoplankton, zooplankton and detritus in an ocean column."""
 
     name: ClassVar[str] = "npzd"
+    trusted: ClassVar[bool] = True
 
     latitude: float | None = Field(default=None, ge=-90, le=90)
     """Degrees north, for seasonal light and temperature. Without it, both are constant."""
