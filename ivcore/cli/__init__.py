@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from ivcore.cli import analyses, plugins, reports, studies
+from ivcore.cli import analyses, checking, plugins, reports, starting, studies
 from ivcore.cli.terminal import progress_bar, warn
 from ivcore.progress import shown_by
 from ivcore.schema.errors import UserError
@@ -14,8 +14,11 @@ from ivcore.schema.errors import UserError
 # In the order that `--help` shows them. A function's name and docstring are the command's.
 COMMANDS: list[Callable[..., None]] = [
     reports.demo,
-    studies.init,
+    starting.init,
+    checking.check,
     studies.run,
+    starting.design,
+    starting.import_,
     studies.status,
     studies.fit,
     analyses.predict,
@@ -44,7 +47,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in COMMANDS:
-    app.command()(_command)
+    app.command(_command.__name__.removesuffix("_"))(_command)
 app.add_typer(plugins.group)
 
 

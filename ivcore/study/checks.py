@@ -1,5 +1,7 @@
 """Finds, before runs are spent, the mistakes in `study.toml` that only the fit would meet."""
 
+from collections.abc import Mapping
+
 from ivcore.plugin.backend import Backend
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
@@ -25,15 +27,22 @@ def check_fit_settings(specification: Specification) -> None:
         name: {dimension: labels for dimension, labels in variable.coords.items() if isinstance(labels, tuple)}
         for name, variable in specification.variables.items()
     }
-    layouts = distinct_dimensions(declared, ["run", *specification.inputs, *specification.variables])
     for name, variable in specification.variables.items():
         key = specification.key_of(name)
         if variable.backend:
             create(Backend, variable.backend, f"{key}.backend")
         if variable.reduce != Variable().reduce:
             create(Reducer, variable.reduce, f"{key}.reduce")
-        if variable.coords and len(layouts[name]) == len(variable.coords):
-            _check_elements(name, key, variable, layouts[name])
+    variables = specification.variables
+    known = {name: coords for name, coords in declared.items() if 0 < len(coords) == len(variables[name].coords)}
+    check_layouts(specification, known)
+
+
+def check_layouts(specification: Specification, layouts: Mapping[str, Coords]) -> None:
+    """Check `keep` and `aggregate` for the variables whose labels are known."""
+    taken = ["run", *specification.inputs, *specification.variables]
+    for name, coords in distinct_dimensions(layouts, taken).items():
+        _check_elements(name, specification.key_of(name), specification.variables[name], coords)
 
 
 def _check_elements(name: str, key: str, variable: Variable, coords: Coords) -> None:

@@ -29,8 +29,7 @@ def write_for_function(
     if _KEPT_BELOW not in earlier:
         raise UserError(f"{path} was not made from a function. Use Study.open, or name another folder.")
     choice = {"plugin": "python", "function": getattr(function, "__name__", type(function).__name__), **options}
-    context = {"folder": folder.absolute(), "function": function}
-    simulator = create(Simulator, Choice.parse(choice), "", context)
+    simulator = create(Simulator, Choice.parse(choice), "", {"function": function})
     tables = {
         **settings,
         "simulator": choice | {"digest": simulator.fingerprint()},

@@ -20,7 +20,7 @@ from ivcore_python.sources import read
 
 
 class _Call:
-    """Calls the function in the study's folder. It is loaded on first use, once in each process."""
+    """Calls the function in a given folder. It is loaded on first use, once in each process."""
 
     def __init__(self, origin: NamedFunction | GivenFunction, folder: Path) -> None:
         self.origin, self.folder = origin, folder
@@ -36,7 +36,7 @@ class _Call:
 
     def __call__(self, inputs: Mapping[str, Any], seed: object) -> Any:
         self.origin.prepare()
-        # A study made from a function has no folder until it has been checked, nor has a worker on another machine.
+        # A worker on another machine may not have the folder.
         with chdir(self.folder if self.folder.is_dir() else "."):
             function, wants_seed = self.loaded
             return function(**({"seed": seed, **inputs} if wants_seed else inputs))
@@ -46,7 +46,6 @@ class PythonFunction(Simulator):
     """A Python function that takes the inputs as keywords and returns the variables by name."""
 
     name: ClassVar[str] = "python"
-    thread_safe: ClassVar[bool] = False
 
     function: str
     """As "model.py:simulate" or "package.module:simulate". It also gets `seed`, if it has such an argument."""
@@ -71,7 +70,8 @@ class PythonFunction(Simulator):
         origin: NamedFunction | GivenFunction
         try:
             if "function" in context:
-                origin = GivenFunction.of(context["function"])
+                # Its relative paths mean what they do in the notebook.
+                origin, folder = GivenFunction.of(context["function"]), Path.cwd()
             elif self.digest:
                 self._fingerprint = self.digest
                 return self
