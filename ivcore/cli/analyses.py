@@ -20,7 +20,7 @@ MoreElements = Annotated[
 
 def predict(
     study: StudyFolder,
-    points: Annotated[Path, typer.Argument(metavar="POINTS", help="A CSV file with a column for each input.")],
+    points: Annotated[Path, typer.Argument(metavar="POINTS", help="A table with a column for each input.")],
     elements: Annotated[
         list[str] | None,
         typer.Option(metavar="ELEMENT", help='Predict this, as in "pz[172]", instead of the outputs. Repeatable.'),
@@ -36,7 +36,7 @@ def predict(
         raise UserError(f"--out {out}: that would overwrite the points. Name another file.")
     emulator = Study.open(study).emulator
     emulator.select(elements)  # a fault in these is not the file's
-    table = read_table(points)
+    table = read_table(points, emulator.specification.inputs)
     with blamed_on(points):
         prediction = emulator.predict(table, elements, route)
     show_table(prediction.table, out)

@@ -1,7 +1,6 @@
 """The commands that take a study from its file to its emulator."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,31 +9,12 @@ from ivcore.cli.options import Out, StudyFolder
 from ivcore.cli.tables import show_table
 from ivcore.cli.terminal import say, warn
 from ivcore.progress import heard_by
-from ivcore.schema.errors import UserError
 
 
 class _OnChange(StrEnum):
     STOP = "stop"
     KEEP = "keep"
     RESTART = "restart"
-
-
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder for the new study.")],
-    simulator: Annotated[str, typer.Option(metavar="NAME", help="A simulator that `ivcore plugins` lists.")],
-) -> None:
-    """Start a study: write a commented study.toml."""
-    from ivcore.study import Study
-    from ivcore.study.summaries import command, suggested_runs
-    from ivcore.study.template import write_study_file
-
-    say(f"Wrote {write_study_file(folder, simulator)}")
-    try:
-        inputs = len(Study.open(folder).specification.varied)
-    except UserError as error:
-        say(f"Next: fill it in. {error}")
-    else:
-        say(f"Next: {command('run', folder, '-n', suggested_runs(inputs))}")
 
 
 def run(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ivcore.schema.space import Array
 
 Ids = NDArray[np.int64]
+MOST_RUNS = 1_000_000
 
 # Neighbours are sought within cells of so many points, which keeps the cost about linear in their number.
 _CELL_WHILE_IMPROVING = 1024

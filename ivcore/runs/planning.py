@@ -1,8 +1,10 @@
 """Joins designs to the store: adds pending runs, and hands them out as jobs."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ivcore.runs import design
@@ -39,17 +41,28 @@ def jobs(store: RunStore, specification: Specification, ids: Ids) -> Iterator[Jo
     """Read the points a group at a time, so that memory does not grow with their number."""
     for start in range(0, len(ids), ROWS_IN_CHUNK):
         group = ids[start : start + ROWS_IN_CHUNK]
-        points = {
-            name: store.input(name, group).astype(np.int64 if entry.integer else float)
-            for name, entry in specification.inputs.items()
-        }
-        yield Jobs(group, store.column("seed", group), points)
+        yield Jobs(group, store.column("seed", group), points_of(store, specification, group))
+
+
+def points_of(store: RunStore, specification: Specification, ids: Ids) -> dict[str, NDArray[Any]]:
+    """Every input of these runs, with integers as integers."""
+    return {
+        name: store.input(name, ids).astype(np.int64 if entry.integer else float)
+        for name, entry in specification.inputs.items()
+    }
+
+
+def with_fixed(varied: Array, specification: Specification) -> dict[str, Array]:
+    """Every input by name, from (points, varied inputs)."""
+    fixed = {name: entry.value for name, entry in specification.inputs.items() if entry.value is not None}
+    columns = dict(zip(specification.varied, varied.T, strict=True))
+    return {name: np.full(len(varied), value) for name, value in fixed.items()} | columns
 
 
 def _unit_points(store: RunStore, specification: Specification, ids: Ids) -> Array:
     space = InputSpace(specification.varied)
     points = np.column_stack([store.input(name, ids) for name in space.names])
-    return space.to_unit(points[~space.outside(points).any(axis=1)])
+    return space.to_unit(points[(space.usable(points) & ~space.outside(points)).all(axis=1)])
 
 
 def _new_points(
@@ -62,6 +75,4 @@ def _new_points(
         # Its matrix products are small, and BLAS threads make them many times slower on a busy machine.
         with threadpool_limits(1):
             unit = design.latin_hypercube(len(ids), _unit_points(store, specification, beside), specification.seed)
-    fixed = {name: entry.value for name, entry in specification.inputs.items() if entry.value is not None}
-    varied = dict(zip(space.names, space.from_unit(unit).T, strict=True))
-    return {name: np.full(len(ids), value) for name, value in fixed.items()} | varied
+    return with_fixed(space.from_unit(unit), specification)

@@ -27,6 +27,7 @@ class Changes:
     """The runs hold true, but were spread over another box."""
     reading: tuple[str, ...] = ()
     """A program's folders must be read again, which `run` does unasked."""
+    has_simulator: bool = True
 
     @classmethod
     def since(cls, store: RunStore, specification: Specification, provenance: Provenance) -> Self:
@@ -47,7 +48,7 @@ class Changes:
                 lacking.append(str(error))
         reading = ("its variables, or the way that they are read, are different",) * rereads
         conflicts, ranges = provenance.conflicts(earlier), provenance.moved_ranges(earlier)
-        return cls(tuple(lacking), tuple(conflicts), tuple(ranges), reading)
+        return cls(tuple(lacking), tuple(conflicts), tuple(ranges), reading, bool(provenance.simulator))
 
     @property
     def spoil_runs(self) -> bool:
@@ -66,6 +67,9 @@ class Changes:
 
     @property
     def cure(self) -> str:
+        if not self.has_simulator:
+            how = "all their files again" if self.lacking else "a file of them, with `--on-change keep`"
+            return f"Undo the change, or give `ivcore import` {how}."
         if not self.stop_running:
             return "Give `ivcore run` again: it reads the finished folders afresh, and repeats no run."
         keep = "" if self.lacking else "`--on-change keep` if the old runs still hold true, or "

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
@@ -19,12 +19,15 @@ from ivcore.study.summaries import EmulatorState, RunSummary, Status, Tally, com
 from ivcore.study.template import STUDY_FILE, write_study_file
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
     from distributed import Client
 
     from ivcore.emulation.emulator import Emulator
+    from ivcore.runs.batches import Source
     from ivcore.runs.store import RunStore
     from ivcore.study.changes import Changes
+    from ivcore.study.importing import ImportSummary
     from ivcore.study.running import OnChange
 
 
@@ -62,9 +65,9 @@ class Study:
         return cls(folder, root, file, specification, simulator)
 
     @classmethod
-    def create(cls, folder: str | PathLike[str], *, simulator: str) -> Self:
+    def create(cls, folder: str | PathLike[str], *, simulator: str, model: str | PathLike[str] | None = None) -> Self:
         """Write a commented `study.toml` and open it. If the file needs filling in first, the error says where."""
-        write_study_file(Path(folder), simulator)
+        write_study_file(Path(folder), simulator, None if model is None else Path(model))
         return cls.open(folder)
 
     @classmethod
@@ -90,6 +93,21 @@ class Study:
         options = {"vectorised": vectorised, "files": files}
         return cls(folder, folder.absolute(), *write_for_function(folder, function, options, settings))
 
+    @classmethod
+    def from_runs(
+        cls,
+        folder: str | PathLike[str],
+        *sources: "Source",
+        inputs: Sequence[str],
+        intermediates: Sequence[str] = (),
+        outputs: Sequence[str],
+    ) -> Self:
+        """A new study of runs that already exist, in files, DataFrames or Datasets. Ranges are those of the data."""
+        from ivcore.study.importing import create_from_runs
+
+        create_from_runs(Path(folder), sources, inputs, intermediates, outputs)
+        return cls.open(folder)
+
     def __repr__(self) -> str:
         return f"Study.open({str(self.folder)!r})"
 
@@ -114,6 +132,18 @@ class Study:
 
         return bring_to(self, n, retry_failed, on_change, workers, scheduler)
 
+    def design(self, n: int, *, on_change: Literal["stop", "keep"] = "stop") -> "pd.DataFrame":
+        """`n` points to run yourself, as `run` and the inputs: the pending ones, and as many new ones as it takes."""
+        from ivcore.study.importing import hand_out
+
+        return hand_out(self, n, on_change)
+
+    def import_runs(self, *sources: "Source", on_change: Literal["stop", "keep"] = "stop") -> "ImportSummary":
+        """Add the runs in files, DataFrames or Datasets that the study does not have yet: all, or on a fault none."""
+        from ivcore.study.importing import import_runs
+
+        return import_runs(self, sources, on_change)
+
     @property
     def runs(self) -> "xr.Dataset":
         """The successful runs, along `run`, with every input and variable."""
@@ -132,6 +162,9 @@ class Study:
         designed = counts.done + counts.failed + counts.pending
         if changes and changes.spoil_runs:
             next_step = changes.cure
+        elif self.simulator is None and (counts.pending or not counts.done):
+            wanted = command("design", self.folder, "-n", suggested_runs(len(self.specification.varied)))
+            next_step = command("import", self.folder, "FILE") if designed else wanted
         elif (counts.pending and (counts.done or not counts.failed)) or not designed:
             next_step = command("run", self.folder, "-n", designed or suggested_runs(len(self.specification.varied)))
         elif not counts.done:

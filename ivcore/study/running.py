@@ -12,7 +12,7 @@ import numpy as np
 from ivcore import progress
 from ivcore.plugin.program import Program
 from ivcore.runs import planning
-from ivcore.runs.design import Ids
+from ivcore.runs.design import MOST_RUNS, Ids
 from ivcore.runs.dispatch import dispatch
 from ivcore.runs.execution import Runner
 from ivcore.runs.executors import executor_for
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from ivcore.study.folder import Study
 
 OnChange = Literal["stop", "keep", "restart"]
-MOST_RUNS = 1_000_000
 MOST_WORKERS = 1024
 FAILURES_BEFORE_GIVING_UP = 10
 SECONDS_BEFORE_GIVING_UP = 20.0

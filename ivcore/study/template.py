@@ -19,31 +19,53 @@ _ADVICE = {
 }
 _EXAMPLES = {"inputs": "rate = { range = [0.1, 2.0] }", "intermediates": "uptake = {}", "outputs": "biomass = {}"}
 _SHOWN = {"range", "scale", "integer", "value", "transform", "keep"}
+_SEED = "seed = 1  # designs, the seeds of runs and every fit follow from it"
 
 
-def write_study_file(folder: Path, simulator: str) -> Path:
-    """Write the simulator's example, or else a file made from its declaration. It never overwrites."""
+def write_study_file(folder: Path, simulator: str, model: Path | None = None) -> Path:
+    """Write the simulator's study of `model`, its example, or a file made from its declaration. It never overwrites."""
     plugin = find(Simulator, simulator, "simulator")
-    text = plugin.example() or "\n".join(_lines(plugin)) + "\n"
-    path = folder / STUDY_FILE
-    if path.exists():
-        raise UserError(f"{path} already exists. Edit it, or name another folder.")
+    refuse_existing(path := folder / STUDY_FILE)
+    if model is None:
+        write_new(path, plugin.example() or "\n".join(_lines(plugin)) + "\n", plugin.example_files())
+    elif not hasattr(plugin, "study_for"):
+        raise UserError(f"The simulator {simulator} takes no model file. Leave out --model, and edit {STUDY_FILE}.")
+    elif not model.is_file():
+        raise UserError(f"There is no file {model}. Check the path.")
+    else:
+        write_new(path, plugin.study_for(model, folder), {})
+    return path
+
+
+def refuse_existing(*paths: Path) -> None:
+    for path in filter(Path.exists, paths):
+        raise UserError(f"{path} already exists. Work on that study, or name another folder.")
+
+
+def write_new(path: Path, text: str, beside: Mapping[str, str]) -> None:
+    """Create `path`, and those of the files `beside` it that are missing."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in plugin.example_files().items():
-            if not (folder / name).exists():
-                (folder / name).write_text(content, encoding="utf-8")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for name, content in beside.items():
+            if not (path.parent / name).exists():
+                (path.parent / name).write_text(content, encoding="utf-8")
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
         raise UserError(f"Cannot create {path} ({error.strerror}). Name another folder.") from None
-    return path
+
+
+def text_for_runs(declared: Declaration) -> str:
+    """The study file of runs that already exist."""
+    about = _comment("A study of imported runs. The ranges are those that the runs span.")
+    sections = [line for section in _ADVICE for line in _section(section, getattr(declared, section))]
+    return "\n".join([*about, _SEED, *sections, ""])
 
 
 def _lines(simulator: type[Simulator]) -> Iterator[str]:
     options = describe_options(simulator)
     yield from _comment(headline(simulator))
-    yield "seed = 1  # designs, the seeds of runs and every fit follow from it"
+    yield _SEED
     yield f"\n[simulator]\nplugin = {toml_value(simulator.name)}"
     for option in options:
         yield from _comment(f"{'Required. ' * (option.need == 'required')}{option.help}")

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
+import xarray as xr
 
-from ivcore import UserError
+from ivcore import UserError, read_results, record
 from ivcore.runs.tables import read_table
 
 
@@ -28,3 +30,60 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
         path.write_bytes(content)
     with pytest.raises(UserError, match=rf"points\.csv: .*{message}"):
         read_table(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Rate ;BIO mass\r\n0,5;1,0E-03\r\n;\r\n\r\n2;1250,5\r\n",
+        "Runs of rate, by hand,\n\nrate,bio_mass,\n0.5,1.0D-03,\n2,1250.5,\n",
+        "# rate bio_mass\n  0.5\t0.1-002\n# restarted\n  2  1250.5  \n",
+        'rate,bio_mass\n"0,5","0,001"\nrate,bio_mass\n2,"1250,5"\n',
+        "note\trate\tbio mass\nfirst, slow\t.5\t1e-3\n\t+2\t1250.5",
+    ],
+)
+def test_layouts_give_the_same_numbers(tmp_path, text):
+    (path := tmp_path / "t.txt").write_bytes(text.encode())
+    names = ["rate", "bio_mass"]
+    assert read_table(path, names)[names].to_numpy().tolist() == [[0.5, 0.001], [2, 1250.5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('a,b\n1,2\n"1,234",2\n', "line 3: a is '1,234'"),
+        ("a;b\n1,5;1.234\n", "line 2: b is '1.234'"),
+        ("a b c\n1 2 3\n1 3\n", "line 3 has fewer"),
+        ("a,b\nm,kg\n1,2\n", "line 2: a is 'm'"),
+        ("a,b\n1,2\n1_0,2\n", "line 3: a is '1_0'"),
+    ],
+)
+def test_what_is_ambiguous_is_refused(tmp_path, text, message):
+    (path := tmp_path / "t.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_table(path, ["a", "b"])
+
+
+def test_every_float_survives_the_round_trip(tmp_path):
+    values = np.random.default_rng(0).integers(1, 0x7FE << 52, 5000).view(float)
+    (path := tmp_path / "t.csv").write_text("\n".join(["a", *map(repr, values.tolist())]))
+    np.testing.assert_array_equal(read_table(path, ["a"])["a"], values)
+
+
+def test_one_runs_results_come_from_any_kind_of_file(tmp_path):
+    expected = xr.DataArray([1.5, 2.5], coords={"day": [10, 20]})
+    (tmp_path / "long.txt").write_text("day FLUX\n10 1.5\n20 2.5\n")
+    (tmp_path / "wide.csv").write_text("flux[day=20],flux[day=10]\n2.5,1.5\n")
+    (tmp_path / "rows.json").write_text('[{"day": 10, "flux": 1.5}, {"day": 20, "flux": 2.5}]')
+    expected.to_dataset(name="flux").to_netcdf(tmp_path / "out.nc")
+    with record(tmp_path / "recorded", {}) as run:
+        run.add("flux", 2.5, day=20)
+        run.add("flux", np.float32(1.5), day=np.int64(10))
+        with pytest.raises(UserError, match="already added"):
+            run.add("flux", 0.0, day=10)
+    for path in tmp_path.iterdir():
+        found = read_results(path, ["flux", "other"])
+        assert list(found) == ["flux"]
+        xr.testing.assert_equal(found["flux"], expected)
+    with pytest.raises(UserError, match="something other than recorded runs"), record(tmp_path / "wide.csv", {}):
+        pass

@@ -9,7 +9,7 @@ from ivcore.schema.errors import UserError
 
 LINES_SEARCHED = 200
 _ROWS_COMPARED = 3
-_NUMBER = re.compile(r"[+\-\u2212]?([.,]?\d[\d.,]*([ed]?[+-]\d+|[ed]\d+)?|nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[+\-\u2212]?((\d+([.,]\d*)?|[.,]\d+)([ed]?[+-]\d+|[ed]\d+)?|nan|inf)", re.IGNORECASE)
 
 
 class Likeness(NamedTuple):
