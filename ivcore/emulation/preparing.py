@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.emulation.blocks import Scaling, scores, standardised, varies
-from ivcore.emulation.transforms import Transform, candidates
-from ivcore.plugin.backend import Backend, Training
+from ivcore.emulation.blocks import standardised, varies
+from ivcore.emulation.choosing import best_transform
+from ivcore.emulation.transforms import Transform
+from ivcore.plugin.backend import Backend
 from ivcore.plugin.reducer import Reducer, Reduction
 from ivcore.schema.elements import Element, Grid
 from ivcore.schema.space import Array
@@ -18,10 +19,6 @@ Positions = NDArray[np.intp]
 
 _MOST_COMPONENTS = 20
 _RUNS_A_COMPONENT = 4
-_MOST_PROBES = 3
-_MOST_SCORED_RUNS = 250
-# A transform must beat the simplest candidate by this much log density, so that chance does not pick it.
-_EVIDENCE = 3.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ def prepare(
 
     values = values if moving.all() else values[:, moving]
     keep = (np.cumsum(moving) - 1)[kept].tolist()
-    transform = _best(candidates(variable.transform, values), values, keep, inputs, backend, seed)
+    transform = best_transform(variable.transform, values, keep, inputs, backend, seed)
     floored = transform.moved(values)
     values = transform.forward(values)
     # Solver noise around zero is constant once it lies on the floor.
@@ -95,27 +92,3 @@ def prepare(
         reduced.left_out,
     )
     return Prepared(grid, transform, Reduction(offset, encode, decode, left_out), spread, constant), floored
-
-
-def _best(
-    transforms: list[Transform], values: Array, keep: list[int], inputs: Array, backend: Backend, seed: int
-) -> Transform:
-    """The transform under which the backend finds a few probe elements most likely."""
-    if len(transforms) == 1:
-        return transforms[0]
-    among = np.array(keep) if keep else np.arange(values.shape[1])
-    probes = np.unique(among[((np.arange(_MOST_PROBES) + 0.5) / _MOST_PROBES * len(among)).astype(int)])
-    rows = np.sort(np.random.default_rng(seed).permutation(len(values))[:_MOST_SCORED_RUNS])
-    sample, inputs = values[np.ix_(rows, probes)], inputs[rows]
-    sample = sample[:, np.all([varies(transform.forward(sample)) for transform in transforms], axis=0)]
-    if not sample.size or not varies(inputs).any():
-        return transforms[0]
-    x = Scaling.of(inputs)(inputs)
-    trainings, jacobians = [], []
-    for transform in transforms:
-        y, _, sd = standardised(transform.forward(sample))
-        trainings.append(Training(x, y, seed=seed))
-        jacobians.append(transform.log_slope(sample).sum() - len(y) * np.log(sd).sum())
-    totals = scores(backend, trainings) + jacobians
-    totals[0] += _EVIDENCE
-    return transforms[int(np.nanargmax(totals))]

@@ -31,6 +31,8 @@ class Training:
     there are inputs, a regression surface should use them alone.
     """
     seed: int = 0
+    noise: Array | None = None
+    """(n,) relative variances of `y`'s noise, with mean 1, where it holds means of replicates. It may be ignored."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class StudentT:
     """(q, q) among the components at one point."""
     dof: float
     """Degrees of freedom, above 2; infinite for a normal distribution."""
+    noise: Array | float = 0.0
+    """(q,) or (m, q) the sd of a run about the mean response, such as a nugget's. `sd` includes it."""
 
     @property
     def covariance(self) -> Array:
@@ -78,6 +82,17 @@ class LeavesOneOut(Protocol):
 
     def leave_one_out(self) -> StudentT:
         """The prediction of each training run from the others, in their order."""
+
+
+@runtime_checkable
+class CovariesPoints(Protocol):
+    """A block that knows how its errors at two points go together. Joint samples and suggested runs need it."""
+
+    def between(self, x: Array, other: Array) -> Array:
+        """(m, k) covariances of a component at `x` and at `other`, over the product of the two sds.
+
+        It is the same for all components. The runs are different ones, so noise keeps it below 1 even at one point.
+        """
 
 
 class Backend(Plugin):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ivcore import Block, StudentT, UserError
-from ivcore_gp import loops, trend
+from ivcore_gp import algebra, loops, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.options import KERNELS
@@ -149,7 +149,26 @@ class ProcessBlock(Block):
         factors += self.correlation.nugget + jitter(n)
         squares, correlation = self._spread
         dof = max(regression.dof, _LEAST_DOF)
-        return StudentT(means, np.sqrt(factors[:, None] * (squares / (dof - 2))), correlation, dof)
+        scale = np.sqrt(squares / (dof - 2))
+        return StudentT(
+            means, np.sqrt(factors)[:, None] * scale, correlation, dof, self.correlation.nugget**0.5 * scale
+        )
+
+    def _whitened(self, x: Array) -> tuple[Array, Array, Array]:
+        """(m, n) what the runs explain at the points, (m, p) what the trend leaves unknown, and (m,) relative sds."""
+        regression, n = self._regression, len(self.x)
+        rows = np.empty((len(x), n + len(self.terms)))
+        self._expect(x, rows)
+        explained = algebra.multiply(regression.whitener, rows[:, :n].copy())
+        of_trend = rows[:, n:] @ regression.unmix.T - explained @ regression.directions.T
+        factors = np.maximum(1 - np.vecdot(explained, explained), 0) + np.vecdot(of_trend, of_trend)
+        return explained, of_trend, np.sqrt(factors + self.correlation.nugget + jitter(n))
+
+    def between(self, x: Array, other: Array) -> Array:
+        x, other = self._checked(x), self._checked(other)
+        (explained, of_trend, sd), theirs = self._whitened(x), self._whitened(other)
+        covariance = self.correlation.between(x, other) - explained @ theirs[0].T + of_trend @ theirs[1].T
+        return np.asarray(covariance / np.outer(sd, theirs[2]))
 
     def leave_one_out(self) -> StudentT:
         """With the terms and hyperparameters held. Identical runs are left out together."""

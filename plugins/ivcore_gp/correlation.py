@@ -40,10 +40,16 @@ class Correlation:
         loops.place(x, self.columns, self.scales, self.warps, points)
         return points
 
+    def between(self, x: Array, other: Array) -> Array:
+        """(m, k) correlations of the process at two sets of arguments."""
+        matrix, sites = np.empty((len(x), len(other))), np.ascontiguousarray(self.place(other).T)
+        loops.correlate(self.place(x), sites, self.kernel, self.plateaus, False, matrix, np.empty(len(other)))
+        return matrix
+
     def among(self, points: Array) -> Array:
         """The lower triangle of the (n, n) correlation matrix of placed runs, with the nugget and the jitter."""
         n = len(points)
         matrix = np.zeros((n, n))
-        loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, matrix, np.empty(n))
+        loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, True, matrix, np.empty(n))
         matrix.flat[:: n + 1] += self.nugget + jitter(n)
         return matrix

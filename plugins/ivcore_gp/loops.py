@@ -138,10 +138,12 @@ def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, poi
 
 
 @compiled
-def correlate(points: Array, sites: Array, kernel: int, plateaus: Array, matrix: Array, scratch: Array) -> None:
-    """Fill the lower triangle of the runs' correlation `matrix`."""
+def correlate(
+    points: Array, sites: Array, kernel: int, plateaus: Array, is_lower: bool, matrix: Array, scratch: Array
+) -> None:
+    """Fill the `matrix` of correlations of the points with the sites, or only its lower triangle."""
     for i in range(len(points)):
-        _fill_row(points[i], sites, kernel, plateaus, i + 1, matrix[i], scratch)
+        _fill_row(points[i], sites, kernel, plateaus, i + 1 if is_lower else sites.shape[1], matrix[i], scratch)
 
 
 @compiled
