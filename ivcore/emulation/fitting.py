@@ -18,7 +18,7 @@ from ivcore.parallel import thread_map
 from ivcore.plugin.backend import Backend, StudentT
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
-from ivcore.schema.errors import blamed_on
+from ivcore.schema.errors import blamed_on, listing
 from ivcore.schema.space import Array, InputSpace
 from ivcore.schema.specification import Specification
 
@@ -110,7 +110,7 @@ def fit_ensemble(specification: Specification, runs: Ensemble) -> Emulator:
         draws=coupled_draws(guesses, truths, specification.seed) if stage_1 else np.empty((1, 0)),
         runs=len(runs),
         errors={work.name: work.error for work in works},
-        notes=(*notes, *(note for work in works for note in _notes(work))),
+        notes=(*notes, *_partly_constant(works), *(note for work in works for note in _notes(work))),
     )
 
 
@@ -126,12 +126,21 @@ def _prepare(work: _Work, specification: Specification, runs: Ensemble, inputs: 
     work.components = work.prepared.encode(values)
 
 
+def _partly_constant(works: list[_Work]) -> list[str]:
+    """One note for them all, since every series of a model may start from a fixed value."""
+    counts = {
+        work.name: int(np.sum((work.prepared.spread == 0) & ~np.isnan(work.prepared.constant)))
+        for work in works
+        if work.prepared.size
+    }
+    names = listing(f"{name} ({count})" for name, count in counts.items() if count)
+    return [f"Some elements are constant over the runs, and are predicted as such: {names}."] if names else []
+
+
 def _notes(work: _Work) -> list[str]:
     name, prepared, notes = work.name, work.prepared, []
     if not prepared.size:
         notes.append(f"{name} is constant over the runs, and is predicted as that constant.")
-    elif constant := int(np.sum((prepared.spread == 0) & ~np.isnan(prepared.constant))):
-        notes.append(f"{name}: {constant} of its elements are constant over the runs, and are predicted as such.")
     if work.floored:
         floor = prepared.transform.floor * prepared.transform.unit
         notes.append(

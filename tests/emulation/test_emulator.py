@@ -21,7 +21,7 @@ def test_both_routes_predict_fresh_runs_and_rebuild_dropped_elements(emulator, f
 def test_a_constant_element_comes_back_exactly(emulator, fresh):
     row = emulator.predict(fresh, "level[0]").table.iloc[0]
     assert (row["mean"], row["sd"], row["lower"], row["upper"]) == (0, 0, 0, 0)
-    assert any("level: 1 of its elements are constant" in note for note in emulator.notes)
+    assert any("are constant" in note and "level (1)" in note for note in emulator.notes)
 
 
 def test_the_table_has_a_row_for_each_point_and_element_in_the_order_asked(emulator):
