@@ -75,8 +75,8 @@ class Reader:
         for source in sources:
             if isinstance(source, xr.Dataset):
                 batches.append(self._from_dataset(source, "Dataset"))
-            elif not isinstance(source, str | PathLike):
-                table = named(pd.DataFrame(source), self._names)
+            elif isinstance(source, pd.DataFrame):
+                table = named(source, self._names)
                 if str(table.index.name).casefold() == "run" and "run" not in table:
                     table = table.assign(run=table.index)
                 batches.append(self._from_table(table, "DataFrame"))
@@ -208,7 +208,8 @@ class Reader:
 def _along_runs(array: xr.DataArray, sizes: Mapping[Any, int]) -> xr.DataArray:
     """The runs on one first axis, although a grid of inputs spreads them over several."""
     own = [key for key in array.dims if key not in sizes]
-    values = array.variable.set_dims({**sizes, **{key: array.sizes[key] for key in own}}).values
+    spread = array.variable + xr.Variable(tuple(sizes), np.zeros(tuple(sizes.values())))
+    values = spread.transpose(*sizes, *own).values
     coords = {key: array[key].values for key in own if key in array.coords}
     return xr.DataArray(values.reshape(-1, *values.shape[len(sizes) :]), dims=("run", *own), coords=coords)
 

@@ -96,7 +96,7 @@ def _masks(
     for name, coords in {name: to for batch in batches for name, to in batch.results.coords.items()}.items():
         holders = [batch for batch in batches if name in batch.results.values]
         empty = np.concatenate([np.isnan(batch.results.values[name]).reshape(len(batch), -1) for batch in holders])
-        masks[name] = empty.all(axis=0)
+        masks[name] = np.asarray(empty.all(axis=0))
         if store is not None and len(done) and name in ledger.compared:
             masks[name] &= np.isnan(store.variable(name, done[:1])).ravel()
             continue
@@ -128,7 +128,7 @@ def _check_fixed(batch: Batch, specification: Specification) -> None:
     for name, values in batch.inputs.items():
         if (fixed := specification.inputs[name].value) is not None:
             allowed = np.minimum(rounding.column_slack(values), 1e-3 * abs(fixed))
-            for row in np.flatnonzero(np.abs(values - fixed) > allowed):
+            for row in np.flatnonzero(np.abs(values - fixed) > allowed).tolist():
                 raise UserError(
                     f"{batch.place(row)}: {name} is {values[row]:g}, but the study fixes it at {fixed:g}. "
                     "Give it a range in study.toml, or leave such runs out."

@@ -1,4 +1,4 @@
-"""`ivcore.record`: keeps a run from inside the user's own program. It needs only the standard library."""
+"""`ivcore.record`: keeps a run from inside the user's own program. It loads no other library."""
 
 import json
 import os
@@ -68,24 +68,26 @@ def record(
     finally:
         entry["variables"] = {} if "error" in entry else recorder._contents()
         # The first newline parts this run from any that a crash cut short.
-        _append(path, f"\n{json.dumps(entry, default=_label, separators=(',', ':'))}\n".encode())
+        _append(path, f"\n{json.dumps(entry, default=_for_json, separators=(',', ':'))}\n".encode())
 
 
 def _copied(name: str, value: Any) -> Any:
+    if hasattr(value, "to_numpy"):
+        value = value.to_numpy()
     try:
-        if hasattr(value, "tolist"):
-            value = value.tolist()
-        elif hasattr(value, "to_numpy"):
-            value = value.to_numpy().tolist()
+        if getattr(value, "ndim", 0):
+            return value.astype(float, casting="same_kind")
         return [_copied(name, part) for part in value] if isinstance(value, list | tuple) else float(value)
     except (TypeError, ValueError):
         raise UserError(f"{name} is {value!r}. Give a real number, or an array of them.") from None
 
 
-def _label(label: Any) -> Any:
-    """NumPy's numbers stay numbers. Dates, and anything else, become text."""
-    kind = getattr(getattr(label, "dtype", None), "kind", "O")
-    return float(str(label)) if kind == "f" else int(label) if kind in "iub" else str(label)
+def _for_json(value: Any) -> Any:
+    """NumPy's arrays become lists, and its numbers stay numbers. Dates, and any other labels, become text."""
+    if getattr(value, "ndim", 0):
+        return value.tolist()
+    kind = getattr(getattr(value, "dtype", None), "kind", "O")
+    return float(str(value)) if kind == "f" else int(value) if kind in "iub" else str(value)
 
 
 def _append(path: Path, data: bytes) -> None:

@@ -278,6 +278,9 @@ class RunStore:
                 partial(self._group.create, arrays[name], {"run": len(self), **sizes}, rows, np.nan, attributes)
             )
         together(creations)
+        if len(done := self.ids(DONE)):
+            # Every successful run needs its chunk, since a missing one means damage.
+            together(partial(self._group.write, array, done, np.nan) for array in arrays.values())
         self._commit(variables=variables)
 
     def _add_labels(self, dimension: str, labels: tuple[Label, ...], reserved: Iterable[str]) -> str:

@@ -62,8 +62,7 @@ def import_runs(study: "Study", sources: Sequence[Source], on_change: str) -> Im
         if store is None:
             store = RunStore.create(study.runs_path, specification, study.provenance)
         planned.carry_out(store, specification)
-        if store.manifest.provenance != study.provenance:
-            store.adopt(study.provenance)
+        _adopt(store, study.provenance)
         return _summary(planned, store, reader.notes)
 
 
@@ -78,8 +77,7 @@ def hand_out(study: "Study", n: int, on_change: str) -> pd.DataFrame:
             raise UserError(f"The study would have more than {MOST_RUNS:,} runs. Ask for fewer points.")
         if store is None:
             store = RunStore.create(study.runs_path, specification, study.provenance)
-        elif store.manifest.provenance != study.provenance:
-            store.adopt(study.provenance)
+        _adopt(store, study.provenance)
         if n > pending:
             planning.extend(store, specification, study.file.design, n - pending)
         ids = store.ids(PENDING)[:n]
@@ -180,6 +178,14 @@ def _store(study: "Study", on_change: str) -> RunStore | None:
         if (store.input(name, store.ids(PENDING)) != value).any():
             raise UserError(f"{study.file_path}: the pending runs have another {name}. Undo the change, or {afresh}.")
     return store
+
+
+def _adopt(store: RunStore, provenance: Provenance) -> None:
+    """Only `run` can read a program's folders again, so a change in how they are read stays on record."""
+    earlier = store.manifest.provenance
+    provenance = provenance.model_copy(update={"reading": earlier.reading or provenance.reading})
+    if provenance != earlier:
+        store.adopt(provenance)
 
 
 def _runs(count: int) -> str:

@@ -78,7 +78,7 @@ def test_predict_matches_columns_by_name_and_flags_extrapolation(folder, points,
     ("change", "options", "message"),
     [
         (lambda points: points.drop(columns="mu_P"), [], "points.csv: There is no column 'mu_P'"),
-        (lambda points: points.assign(a="high"), [], "points.csv: 'a' holds something that is not a number"),
+        (lambda points: points.assign(a="high"), [], "points.csv: line 2: a is 'high'"),
         (lambda points: points, ["--elements", "PON[400]"], "Error: PON[400]: no such element"),
         (lambda points: points, ["--out", "points.csv"], "would overwrite the points"),
     ],

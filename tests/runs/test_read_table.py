@@ -54,6 +54,7 @@ def test_layouts_give_the_same_numbers(tmp_path, text):
         ('a,b\n1,2\n"1,234",2\n', "line 3: a is '1,234'"),
         ("a;b\n1,5;1.234\n", "line 2: b is '1.234'"),
         ("a b c\n1 2 3\n1 3\n", "line 3 has fewer"),
+        ("a,b,c\n1,2.25,3\n1,2.2", "line 3 is cut short"),
         ("a,b\nm,kg\n1,2\n", "line 2: a is 'm'"),
         ("a,b\n1,2\n1_0,2\n", "line 3: a is '1_0'"),
     ],
@@ -87,3 +88,15 @@ def test_one_runs_results_come_from_any_kind_of_file(tmp_path):
         xr.testing.assert_equal(found["flux"], expected)
     with pytest.raises(UserError, match="something other than recorded runs"), record(tmp_path / "wide.csv", {}):
         pass
+
+
+def test_recorded_arrays_are_copied_as_they_were(tmp_path):
+    state = np.zeros(2)
+    with record(tmp_path / "recorded") as run:
+        for step in (0.5, 1.5):
+            state += step
+            run.add("profile", state, time=step)
+        run.add("last", state)
+    found = read_results(tmp_path / "recorded", ["profile", "last"])
+    assert found["profile"].sel(time=0.5).values.tolist() == [0.5, 0.5]
+    assert found["last"].tolist() == [2, 2]

@@ -255,3 +255,14 @@ def test_real_tables_keep_their_failures_and_replicates(tmp_path):
     study = Study.from_runs(tmp_path / "s", sir, inputs=["aSI", "aIR", "aSR"], outputs=["I50"])
     assert study.import_runs(sir).added == 0
     assert counts(study) == (3000, 0, 0)
+
+
+def test_runs_under_another_fixed_value_are_mixed_only_when_asked(tmp_path):
+    study = Study.from_runs(tmp_path / "s", table().assign(b=2.5), **NAMES)
+    study = edited(study, "value = 2.5", "value = 3.5")
+    with pytest.raises(UserError, match="--on-change keep"):
+        study.design(3)
+    assert study.import_runs(table(seed=1).assign(b=3.5), on_change="keep").added == 12
+    assert study.design(3)["b"].tolist() == [3.5] * 3
+    with pytest.raises(UserError, match="pending runs have another b"):
+        edited(study, "value = 3.5", "value = 4.5").design(3, on_change="keep")

@@ -40,7 +40,7 @@ def read_table(path: Path, names: Collection[str] = (), texts: Collection[str] =
     """
     with reading(path):
         table = table_in(path, [*names, *texts])
-        for header in table.select_dtypes(exclude=["number", "bool"]):
+        for header in table.select_dtypes(exclude=["number", "bool"]).columns:
             if is_among(header, names):
                 table[header] = numbers_in(table, header)
         return table

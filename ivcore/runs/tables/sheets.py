@@ -26,8 +26,8 @@ def parse(path: Path, names: Collection[str]) -> tuple[list[str], pd.DataFrame, 
     if not found:
         raise UserError("no row names the columns. Write their names in the first row.")
     found.sort(key=lambda entry: entry[0], reverse=True)
-    likeness, title, rows, cells = found[0]
-    if len(found) > 1 and found[1][0] == likeness:
+    best, title, rows, cells = found[0]
+    if len(found) > 1 and found[1][0] == best:
         raise UserError(f"the sheets {title!r} and {found[1][1]!r} could both be the table. Save each by itself.")
     cells.index = (cells.index + 1).rename("row")
     return rows[0], cells, decimal_mark((cell for row in rows[1:] for cell in row), "")

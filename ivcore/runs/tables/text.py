@@ -45,7 +45,9 @@ def parse(text: str, names: Collection[str]) -> tuple[list[str], pd.DataFrame, s
     decimal = decimal_mark((cell for row in below for cell in row), delimiter)
     # Blanking keeps the lines' numbers. Files that were joined end to end repeat their header.
     data = data[sum(len(line.encode()) + 1 for line in lines[: start + 1]) - 1 :]
-    data = _COMMENT.sub(b"\n", data).replace(f"\n{lines[start]}\n".encode(), b"\n\n")
+    if b"#" in data:
+        data = _COMMENT.sub(b"\n", data)
+    data = data.replace(f"\n{lines[start]}\n".encode(), b"\n\n")
     cells = _read(data, delimiter, decimal, max(map(len, [header, *below])) + 1, start + 1)
     if len(long := cells.index[cells.iloc[:, len(header) :].notna().any(axis=1)]):
         raise _uneven(long[0], "more")
@@ -55,6 +57,10 @@ def parse(text: str, names: Collection[str]) -> tuple[list[str], pd.DataFrame, s
         for line in unsure:
             if 0 < len(_cells(every[line - start - 1].decode(), delimiter)) < len(header):
                 raise _uneven(line, "fewer")
+    # A program that was killed while writing leaves a short, unended line, whose last number may have lost digits.
+    unended = _cells(data[data.rfind(b"\n") + 1 :].decode(), delimiter)
+    if any(unended) and any(header[len(unended) :]):
+        raise UserError(f"line {cells.index[-1]} is cut short. Complete it, or remove it.")
     return header, cells.iloc[:, : len(header)], decimal
 
 
