@@ -35,8 +35,9 @@ class NamedFunction:
             path = (folder / module).resolve()
             if not path.is_file():
                 raise UserError(f"there is no file {path}. Give its path from the study's folder.")
-            if "." in path.stem:
-                raise UserError(f"Python cannot import {path.name}, because of the extra dot. Rename it.")
+            if "." in path.stem or path.stem in sys.stdlib_module_names:
+                why = "of the extra dot" if "." in path.stem else "it has a module of that name itself"
+                raise UserError(f"Python cannot import {path.name}, because {why}. Rename the file.")
             return cls(path.stem, attribute, read_modules(path.parent, path.stem), path.parent)
         if locate(folder, module):
             return cls(module, attribute, read_modules(folder, module), folder)

@@ -84,7 +84,7 @@ def _duration(trials: _Trials, outputs: int) -> float:
         moving = spans > 1e-3 * np.abs(values).max(axis=1)
         if moving.any():
             shapes = values[moving] / spans[moving, None]
-            is_settled = np.ptp(shapes[:, -_STEPS // 5 :], axis=1) < 0.02
+            is_settled = np.ptp(shapes[:, -_STEPS // 5 :], axis=1) < 0.05
             travel = np.abs(np.diff(shapes, axis=1)).sum(axis=1)
             # A fast start can settle while most of the model has yet to move.
             if travel.max() > 3.5 or (is_settled.mean() >= 0.9 and _has_moved(trials, duration, values)):

@@ -88,11 +88,18 @@ def test_a_module_may_be_local_or_installed(study, tmp_path, monkeypatch):
         ("absent.module:f", "there is no module"),
         ("bad.py:f", "not valid Python.*line 1"),
         ("model.v2.py:f", "extra dot"),
+        ("queue.py:f", "a module of that name"),
     ],
 )
 def test_mistakes_are_named(study, function, message):
     with pytest.raises(UserError, match=f"simulator: function: .*{message}"):
-        study({"bad.py": "def f(:", "model.v2.py": ""}, function=function)
+        study({"bad.py": "def f(:", "model.v2.py": "", "queue.py": ""}, function=function)
+
+
+def test_it_may_return_a_dataset(study):
+    code = "import xarray\ndef simulate(x):\n    return xarray.Dataset({'y': ('t', [x, 2 * x])}, {'t': [5, 9]})"
+    (made := study({"model.py": code})).run(2, workers=0)
+    np.testing.assert_allclose(made.runs.y.sel(t=9), 2 * made.runs.x)
 
 
 def test_a_new_study_runs_at_once_on_workers(tmp_path):

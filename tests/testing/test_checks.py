@@ -1,11 +1,12 @@
 import itertools
+import sys
 import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from ivcore import Backend, Block, Declaration, Input, Output, Reducer, Simulator
+from ivcore import Backend, Block, Declaration, Input, Output, Reducer, Simulator, Study
 from ivcore.plugin import discovery
 from ivcore.testing import check_backend, check_reducer, check_simulator
 from ivcore_gp.backend import GaussianProcess
@@ -28,6 +29,15 @@ def test_bundled_backends_and_reducers_pass(plugin):
 
 def test_npzd_passes():
     check_simulator(Npzd())
+
+
+def test_command_passes(tmp_path):
+    (tmp_path / "model.j2").write_text("import json; json.dump({'y': 2 * {{ x }}}, open('out.json', 'w'))")
+    (tmp_path / "study.toml").write_text(
+        f'[simulator]\nplugin = "command"\ncommand = [{sys.executable!r}, "model.py"]\nresults = ["out.json"]\n'
+        'templates = { "model.py" = "model.j2" }\n[inputs]\nx.range = [1, 2]\n[outputs.y]'
+    )
+    check_simulator(Study.open(tmp_path))
 
 
 class Line(Simulator):
