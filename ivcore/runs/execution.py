@@ -36,6 +36,12 @@ class Jobs:
     def __getitem__(self, rows: slice) -> Self:
         return type(self)(self.ids[rows], self.seeds[rows], {key: value[rows] for key, value in self.points.items()})
 
+    def rows(self) -> Iterator[tuple[int, dict[str, float], int]]:
+        """Each run's id, point and seed, as Python's own numbers."""
+        columns = {name: values.tolist() for name, values in self.points.items()}
+        for row, (run, seed) in enumerate(zip(self.ids.tolist(), self.seeds.tolist(), strict=True)):
+            yield run, {name: column[row] for name, column in columns.items()}, seed
+
     def halves(self) -> list[Self]:
         return [self[: len(self) // 2], self[len(self) // 2 :]]
 
@@ -73,11 +79,10 @@ class Runner:
             starting(0)
             return Answer(self._together(jobs), [], monotonic() - started)
         outcomes: list[Outcome] = []
-        columns = {name: values.tolist() for name, values in jobs.points.items()}
         make = self._in_folder if self.is_program else self._alone
-        for row, seed in enumerate(jobs.seeds.tolist()):
+        for row, (_, point, seed) in enumerate(jobs.rows()):
             starting(row)
-            outcomes.append(make(jobs.ids[row : row + 1], {name: columns[name][row] for name in columns}, seed))
+            outcomes.append(make(jobs.ids[row : row + 1], point, seed))
             if monotonic() - started > BATCH_SECONDS:
                 break
         left = [jobs[len(outcomes) :]] if len(outcomes) < len(jobs) else []

@@ -47,7 +47,7 @@ def _best_cut(name: str, values: Array, sign: int, failed: NDArray[np.bool_], in
     """Keep those of the runs `inside` that have the lowest `sign * values`."""
     rows = np.flatnonzero(inside & np.isfinite(values))
     rows = rows[np.argsort(sign * values[rows])]
-    runs, failures = np.arange(1, len(rows)), np.cumsum(failed[rows])[:-1]
+    runs, failures = np.arange(1, len(rows)), np.cumsum(failed[rows].astype(np.int64))[:-1]
     evidence = _log_likelihood(failures, runs) + _log_likelihood(failed.sum() - failures, len(failed) - runs)
     allowed = (np.diff(values[rows]) != 0) & (failures / runs > failed[inside].mean())
     if not allowed.any():

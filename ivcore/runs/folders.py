@@ -34,6 +34,10 @@ class RunFolders:
     def has_finished(self, run: int) -> bool:
         return (self.of(run) / ENDING).exists()
 
+    def holds(self, run: int, point: Mapping[str, float], seed: int) -> bool:
+        """Whether this very run has finished, and not one of an earlier design with its id."""
+        return self.has_finished(run) and (self.of(run) / _REQUEST).read_text() == _request(point, seed)
+
     def claim(self, recipe: str, *, keep: bool = False) -> None:
         """Unless told to `keep` them, set aside folders that were made by another program or for other inputs."""
         from ivcore.runs.group import write_durably
@@ -66,7 +70,7 @@ class RunFolders:
 
     def finish(self, program: Program, run: int, point: Mapping[str, float], seed: int) -> None:
         """Return once the run's program has ended. It is started only if it has neither finished nor is running."""
-        folder, request = self.of(run), json.dumps({"seed": seed, "inputs": point}, sort_keys=True)
+        folder, request = self.of(run), _request(point, seed)
         if (folder / _REQUEST).exists() and (folder / _REQUEST).read_text() not in ("", request):
             self.stop([run])
             _set_aside(folder)
@@ -112,6 +116,10 @@ class RunFolders:
 
     def _ending(self, run: int) -> str:
         return (self.of(run) / ENDING).read_text(encoding="utf-8")
+
+
+def _request(point: Mapping[str, float], seed: int) -> str:
+    return json.dumps({"seed": seed, "inputs": point}, sort_keys=True)
 
 
 @contextmanager

@@ -113,7 +113,8 @@ def bring_to(
             store.reopen(failed)
         pending = np.setdiff1d(store.ids(PENDING), again)
         ids = np.union1d(again, pending[: max(0, n - (len(store) - len(pending)))])
-        finished = [run for run in ids.tolist() if runner.folders.has_finished(run)] if runner.is_program else []
+        groups = planning.jobs(store, specification, ids) if runner.is_program else ()
+        finished = [row[0] for jobs in groups for row in jobs.rows() if runner.folders.holds(*row)]
         outlook = _Outlook(has_succeeded=bool(len(store.ids(DONE))))
         try:
             with executor_for(runner, workers, client) as executor, progress.task("Running", len(ids)) as advance:

@@ -9,7 +9,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from ivcore import Declaration, Program, RunFailed, UserError
 from ivcore_command import namelists, sources, templates
@@ -41,6 +41,13 @@ class Command(Program):
     """Templates and namelists as they were when the study was opened."""
     _stamps: sources.Stamps = PrivateAttr()
     _fingerprint: str = PrivateAttr(default="")
+
+    @field_validator("command", "files", "links", "results", mode="before")
+    @classmethod
+    def _is_a_list(cls, value: object) -> object:
+        if isinstance(value, str):
+            raise ValueError(f"should be a list, as {json.dumps(value.split(), ensure_ascii=False)}.")
+        return value
 
     @model_validator(mode="after")
     def _located(self, info: ValidationInfo) -> Self:

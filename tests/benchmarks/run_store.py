@@ -1,6 +1,6 @@
-"""The store's cost for each cheap run, its memory, and whether it survives `kill -9` at random moments.
+"""The cost of a cheap run beside Dask's, memory, the gain from a second worker, and `kill -9` at random moments.
 
-Run it with nothing else running: python tests/benchmarks/run_store.py
+Run it with nothing else running: python tests/benchmarks/run_store.py [cost] [scaling] [kills] [program_kills]
 """
 
 import resource
@@ -8,69 +8,118 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 
-from ivcore import Declaration, Input, Output, Simulator, Study
-from ivcore.schema.specification import specify
-from ivcore.schema.study_file import StudyFile
+from ivcore import Study, progress
 
 KILLS = 50
+MODEL = """
+def cheap(a, b, c):
+    return {"y": a + b * c}
+
+def busy(a, b, c):
+    return {"y": sum(a * b for _ in range(5_000_000))}
+"""
+PROGRAM = """plugin = "command"
+command = ["sh", "-c", "echo {{ seed }} >> ../../starts; echo y=-1; sleep 0.2; echo y={{ a + b * c }}"]
+patterns = { y = { pattern = 'y=(.+)', match = "last" } }"""
 
 
-class Cheap(Simulator):
-    name: ClassVar[str] = "cheap"
-
-    def declare(self):
-        return Declaration(inputs={name: Input(range=(0, 1)) for name in "abc"}, outputs={"y": Output()})
-
-    def run(self, point, seed):
-        return {"y": point["a"] + point["b"] * point["c"]}
+def write_study(folder, function="cheap"):
+    simulator = PROGRAM if function == "program" else f'plugin = "python"\nfunction = "model.py:{function}"'
+    inputs = "".join(f"{name} = {{ range = [0, 1] }}\n" for name in "abc")
+    Path(folder, "model.py").write_text(MODEL)
+    Path(folder, "study.toml").write_text(f"[simulator]\n{simulator}\n[inputs]\n{inputs}[outputs]\ny = {{}}")
+    return Study.open(folder)
 
 
-def study_in(folder):
-    return Study(Path(folder), Path(folder), StudyFile(), specify(StudyFile(), Cheap().declare()), Cheap())
-
-
-def child(folder, runs):
-    study = study_in(folder)
+def child(folder, runs, mode):
+    """Prints the seconds for each run and the peak memory or, when it is to be killed, each count reported done."""
+    study = Study.open(folder)
     study.status()  # imports
-    print(flush=True)
+    if mode == "reporting":
+        print(0, flush=True)
+        with progress.shown_by(lambda label, total: nullcontext(lambda steps: print(steps, flush=True))):
+            study.run(runs)
+        return
     start = time.perf_counter()
-    study.run(runs)
-    each = (time.perf_counter() - start) / runs
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{runs:>7,} runs: {each * 1e6:.0f} µs each, {peak:.0f} MB at the peak")
+    assert study.run(runs).done == runs
+    print((time.perf_counter() - start) / runs, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
-def kill_at_random(folder):
-    import xarray as xr
+def cost():
+    from distributed import Client, LocalCluster
 
-    rng, study, done = np.random.default_rng(0), study_in(folder), 0
-    for _ in range(KILLS):
-        with subprocess.Popen([sys.executable, __file__, folder, str(done + 3000)], stdout=subprocess.PIPE) as process:
-            process.stdout.readline()
-            time.sleep(rng.uniform(0, 0.5))
-            process.kill()
-        if study.runs_path.exists():
-            stored = xr.open_zarr(study.runs_path, chunks=None).load()
-            stored = stored.isel(run=stored.status == 1)
-            assert stored.run.size >= done
-            if done := stored.run.size:
-                np.testing.assert_array_equal(stored.y, stored.a + stored.b * stored.c)
-    assert study.run(done + 3000).done == done + 3000
-    print(f"{KILLS} kills: no run lost or wrong, of {done:,}")
-
-
-def main():
     for runs in (10_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:
-            print(subprocess.check_output([sys.executable, __file__, folder, str(runs)], text=True).strip())
+            write_study(folder)
+            printed = subprocess.check_output([sys.executable, __file__, "child", folder, str(runs), "timed"])
+        each, peak = map(float, printed.split())
+        print(f"{runs:>7,} runs: {each * 1e6:.0f} µs each, {peak:.0f} MB at the peak")
+    points = np.random.default_rng(0).random((2000, 3)).tolist()
+    with LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster, Client(cluster) as client:
+        start = time.perf_counter()
+        client.gather([client.submit(lambda a, b, c: {"y": a + b * c}, *point, pure=False) for point in points])
+        dask = (time.perf_counter() - start) / len(points)
+    print(f"Dask, {len(points):,} submitted one by one: {dask * 1e6:.0f} µs each, {dask / each:.0f} times as much")
+
+
+def scaling():
+    seconds = []
+    for workers in (1, 2):
+        with tempfile.TemporaryDirectory() as folder:
+            study = write_study(folder, "busy")
+            study.status()
+            start = time.perf_counter()
+            assert study.run(120, workers=workers).done == 120
+            seconds.append(time.perf_counter() - start)
+    print(f"One worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times the throughput")
+
+
+def kill_at_random(study, more):
+    import xarray as xr
+
+    rng, done = np.random.default_rng(0), 0
+    for _ in range(KILLS):
+        command = [sys.executable, __file__, "child", study.folder, str(done + more), "reporting"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            assert process.stdout.readline()
+            time.sleep(rng.uniform(0, 1.5))
+            process.kill()
+            reported = done + sum(map(int, process.stdout.read().split()))
+        if study.runs_path.exists():
+            stored = xr.open_zarr(study.runs_path, chunks=None).load()
+            assert stored.run.values.tolist() == list(range(stored.run.size))
+            assert not (stored.status == 2).any()
+            stored = stored.isel(run=stored.status == 1)
+            assert stored.run.size >= reported
+            if done := stored.run.size:
+                np.testing.assert_array_equal(stored.y, stored.a + stored.b * stored.c)
+    assert study.run(done + more).done == done + more
+    print(f"{KILLS} kills: no run lost, wrong or stored twice, of {done:,}")
+    return done + more
+
+
+def kills():
     with tempfile.TemporaryDirectory() as folder:
-        kill_at_random(folder)
+        kill_at_random(write_study(folder), 20_000)
+
+
+def program_kills():
+    with tempfile.TemporaryDirectory() as folder:
+        runs = kill_at_random(write_study(folder, "program"), 10)
+        starts = Path(folder, "starts").read_text().split()
+        assert len(starts) == len(set(starts)) == runs
+        print("No program was started twice")
 
 
 if __name__ == "__main__":
-    child(sys.argv[1], int(sys.argv[2])) if sys.argv[1:] else main()
+    if sys.argv[1:2] == ["child"]:
+        child(sys.argv[2], int(sys.argv[3]), sys.argv[4])
+    else:
+        for measure in cost, scaling, kills, program_kills:
+            if measure.__name__ in sys.argv or not sys.argv[1:]:
+                measure()

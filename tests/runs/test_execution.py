@@ -89,7 +89,7 @@ def test_the_simulator_gets_the_stored_point_and_seed_and_may_reuse_its_array(to
         (xr.DataArray([1.0, 2], {"t": [1, 1]}), "the t labels of y repeat"),
         ([], "y is empty"),
         ([[1], [2, 3]], "regular array"),
-        (np.ma.masked_array([1.0, 2], [0, 1]), "y[1] is NaN"),
+        (np.ma.masked_array([1.0, 2], [1, 1]), "y[0] is NaN"),
     ],
 )
 def test_a_later_run_must_be_laid_out_as_the_first(toy_study, later, reason):
