@@ -97,6 +97,9 @@ def _from_table(table: pd.DataFrame, names: Collection[str]) -> dict[str, Any]:
     if len(table) == 1:
         return {name: values[0] if values.ndim > 1 else values.item() for name, values in found.items()}
     first, labels = next(iter(table.items()))
+    if labels.dtype.kind == "O" and pd.to_numeric(labels[:1], errors="coerce").notna().all():
+        # Text under numbers is a footer or a message, and must not pass for one more step.
+        labels = pd.Series(numbers_in(table, str(first)), table.index)
     is_axis = _TIME.match(str(first)) or (labels.is_monotonic_increasing and labels.is_unique)
     if is_among(str(first), names) or not is_axis:
         return {name: values.values for name, values in found.items()}

@@ -100,3 +100,9 @@ def test_recorded_arrays_are_copied_as_they_were(tmp_path):
     found = read_results(tmp_path / "recorded", ["profile", "last"])
     assert found["profile"].sel(time=0.5).values.tolist() == [0.5, 0.5]
     assert found["last"].tolist() == [2, 2]
+
+
+def test_a_footer_is_not_taken_for_a_step_of_a_series(tmp_path):
+    (path := tmp_path / "out.csv").write_text("day,flux\n1,0.5\n2,0.25\nTotal,0.75\n")
+    with pytest.raises(UserError, match="line 4: day is 'Total'"):
+        read_results(path, ["flux"])
