@@ -59,7 +59,7 @@ def cost():
             printed = subprocess.check_output([sys.executable, __file__, "child", folder, str(runs), "timed"])
         each, peak = map(float, printed.split())
         print(f"{runs:>7,} runs: {each * 1e6:.0f} µs each, {peak:.0f} MB at the peak")
-    points = np.random.default_rng(0).random((2000, 3)).tolist()
+    points = np.random.default_rng(0).random((1000, 3)).tolist()
     with LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster, Client(cluster) as client:
         start = time.perf_counter()
         client.gather([client.submit(lambda a, b, c: {"y": a + b * c}, *point, pure=False) for point in points])
@@ -83,13 +83,15 @@ def kill_at_random(study, more):
     import xarray as xr
 
     rng, done = np.random.default_rng(0), 0
-    for _ in range(KILLS):
+    for kill in range(KILLS):
         command = [sys.executable, __file__, "child", study.folder, str(done + more), "reporting"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             assert process.stdout.readline()
-            time.sleep(rng.uniform(0, 1.5))
+            # Half of the kills are timed from the first result, or on a slow machine all would fall in the start-up.
+            reported = done + (int(process.stdout.readline()) if kill % 2 else 0)
+            time.sleep(rng.uniform(0, 0.5 if kill % 2 else 1.5))
             process.kill()
-            reported = done + sum(map(int, process.stdout.read().split()))
+            reported += sum(map(int, process.stdout.read().split()))
         if study.runs_path.exists():
             stored = xr.open_zarr(study.runs_path, chunks=None).load()
             assert stored.run.values.tolist() == list(range(stored.run.size))
@@ -98,6 +100,7 @@ def kill_at_random(study, more):
             assert stored.run.size >= reported
             if done := stored.run.size:
                 np.testing.assert_array_equal(stored.y, stored.a + stored.b * stored.c)
+        print(f"kill {kill + 1}: {done:,} runs stored", file=sys.stderr)
     assert study.run(done + more).done == done + more
     print(f"{KILLS} kills: no run lost, wrong or stored twice, of {done:,}")
     return done + more
