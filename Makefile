@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test schemas
+.PHONY: demo test bench schemas
 
 demo: .venv/installed
 	$(BIN)/ivcore demo
@@ -12,6 +12,11 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto --dist loadfile
+
+bench: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	$(BIN)/python tests/benchmarks/accuracy.py
+	$(BIN)/python tests/benchmarks/speed.py
 
 schemas: .venv/installed
 	$(BIN)/python -m ivcore.schema.json_schema schemas
