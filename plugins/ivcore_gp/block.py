@@ -44,6 +44,8 @@ class ProcessBlock(Block):
     """(q, n) of the correlations, in the mean."""
     widening: Array
     """(q,) factors on the variances, which allow for the hyperparameters having been estimated."""
+    noise: Array
+    """(n,) each run's multiple of the nugget. A new run has 1."""
 
     @classmethod
     def restore(cls, state: Mapping[str, NDArray[Any]]) -> "ProcessBlock":
@@ -59,10 +61,10 @@ class ProcessBlock(Block):
     def _is_consistent(self) -> bool:
         """Whether the compiled loops, which check no bounds, will stay inside the arrays."""
         (n, d), (_, q), p, kernel = self.x.shape, self.y.shape, len(self.terms), self.correlation
-        arrays = self.y, self.terms, self.coefficients, self.weights, self.widening
+        arrays = self.y, self.terms, self.coefficients, self.weights, self.widening, self.noise
         ranges = (kernel.columns, 0, d), (self.terms, -1, d), (self.rows, 0, n)
         return (
-            [array.shape for array in arrays] == [(n, q), (p, 2), (p, q), (q, n), (q,)]
+            [array.shape for array in arrays] == [(n, q), (p, 2), (p, q), (q, n), (q,), (n,)]
             and kernel.columns.shape == kernel.scales.shape == kernel.warps.shape == kernel.plateaus.shape
             and kernel.kernel in range(len(KERNELS))
             and all(((low <= places) & (places < high)).all() for places, low, high in ranges)
@@ -87,7 +89,7 @@ class ProcessBlock(Block):
     @cached_property
     def _regression(self) -> Regression:
         """Holds an n-by-n matrix, so it is neither saved nor built for means."""
-        matrix = self.correlation.among(self.correlation.place(self.x))
+        matrix = self.correlation.among(self.correlation.place(self.x), self.noise)
         return Regression.solve(matrix, trend.basis(self.x, self.terms), self.y)
 
     @cached_property

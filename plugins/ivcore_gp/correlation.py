@@ -46,10 +46,13 @@ class Correlation:
         loops.correlate(self.place(x), sites, self.kernel, self.plateaus, False, matrix, np.empty(len(other)))
         return matrix
 
-    def among(self, points: Array) -> Array:
-        """The lower triangle of the (n, n) correlation matrix of placed runs, with the nugget and the jitter."""
+    def among(self, points: Array, noise: Array | None = None) -> Array:
+        """The lower triangle of the (n, n) correlation matrix of placed runs, with the nugget and the jitter.
+
+        `noise` holds each run's multiple of the nugget.
+        """
         n = len(points)
         matrix = np.zeros((n, n))
         loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, True, matrix, np.empty(n))
-        matrix.flat[:: n + 1] += self.nugget + jitter(n)
+        matrix.flat[:: n + 1] += (self.nugget if noise is None else self.nugget * noise) + jitter(n)
         return matrix

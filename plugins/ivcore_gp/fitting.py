@@ -24,6 +24,11 @@ def _distinct(training: Training) -> tuple[Array, Array, NDArray[np.int64]]:
     return x.copy(), y.copy(), np.argsort(order)[rows.ravel()]
 
 
+def _noise(training: Training, rows: NDArray[np.int64]) -> Array:
+    """Each distinct run's multiple of the nugget."""
+    return np.asarray(np.bincount(rows, training.noise) / np.bincount(rows))
+
+
 def _terms(options: Options, x: Array, y: Array, inputs: int | None) -> trend.Terms:
     most = 1 if options.trend == "constant" else len(x) // _RUNS_A_TERM
     return trend.select(x[:, : inputs or None], y, most, second_order=options.trend == "quadratic")
@@ -45,18 +50,22 @@ def fit(options: Options, training: Training) -> ProcessBlock:
     if not options.nugget and len(np.unique(x, axis=0)) < len(x):
         raise UserError("Runs at the same point differ, so no fit can pass through them all. Set nugget = true.")
     freedom = Freedom(options.lengths == "each", options.warp and options.search, options.nugget)
-    problem = Problem(x, y, _terms(options, x, y, training.inputs), freedom)
+    noise = _noise(training, rows)
+    problem = Problem(x, y, _terms(options, x, y, training.inputs), freedom, noise)
     found, slopes = search.race(problem, _kernels(options))
     best = search.prune(found, slopes)
     coefficients, weights = best.regression.coefficients, best.regression.weights
-    return ProcessBlock(best.correlation, x, y, rows, problem.terms, coefficients, weights, widening(found, slopes))
+    return ProcessBlock(
+        best.correlation, x, y, rows, problem.terms, coefficients, weights, widening(found, slopes), noise
+    )
 
 
 def score(options: Options, training: Training) -> float:
     """The leave-one-out log density of the components, after a few steps with one kernel and no warp."""
     x, y, rows = _distinct(training)
     freedom = Freedom(options.lengths == "each", warp=False, nugget=True)
-    first = search.start(Problem(x, y, _terms(options, x, y, training.inputs), freedom), _kernels(options)[0])
+    problem = Problem(x, y, _terms(options, x, y, training.inputs), freedom, _noise(training, rows))
+    first = search.start(problem, _kernels(options)[0])
     regression = search.descend(first, tolerance=0.02 * len(x), steps=6)[0].regression
     variances = (regression.errors**2 * regression.precisions).mean(axis=1) + LEAST_VARIANCE
     return -0.5 * float((np.log(2 * np.pi * variances / regression.precisions[rows, None]) + 1).sum())

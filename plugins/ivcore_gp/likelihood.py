@@ -67,12 +67,15 @@ class Problem:
     y: Array
     terms: trend.Terms
     freedom: Freedom
+    noise: Array | None = None
+    """(n,) each run's multiple of the nugget; by default 1."""
 
     def head(self, runs: int) -> "Problem":
         """The first runs, with the terms that they can tell apart."""
         if runs == len(self.x):
             return self
-        return replace(self, x=self.x[:runs], y=self.y[:runs], terms=trend.independent(self.x[:runs], self.terms))
+        x, noise = self.x[:runs], None if self.noise is None else self.noise[:runs]
+        return Problem(x, self.y[:runs], trend.independent(x, self.terms), self.freedom, noise)
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ class Likelihood:
         self.problem, self.correlation = problem, correlation
         x, y, terms, freedom = problem.x, problem.y, problem.terms, problem.freedom
         self._points = correlation.place(x)
-        self.regression = regression = Regression.solve(correlation.among(self._points), trend.basis(x, terms), y)
+        matrix = correlation.among(self._points, problem.noise)
+        self.regression = regression = Regression.solve(matrix, trend.basis(x, terms), y)
         powers = regression.squares**_POWER
         self._shares = powers / powers.mean()
         self.misfit = 0.5 * (regression.log_determinant() + regression.dof * float(np.log(powers.mean())) / _POWER)
@@ -140,7 +144,8 @@ class Likelihood:
         if not self.problem.freedom.each_length:
             parts[0] = traces[0].sum(keepdims=True), products[0].sum(axis=0, keepdims=True)
         if self.problem.freedom.nugget:
-            parts.append((correlation.nugget * np.trace(precision)[None], correlation.nugget * weights[None]))
+            nuggets = correlation.nugget * (1.0 if self.problem.noise is None else self.problem.noise)
+            parts.append(((nuggets * precision.diagonal()).sum(keepdims=True), nuggets * weights[None]))
         return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
     def slopes(self) -> Slopes:

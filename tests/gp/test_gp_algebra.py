@@ -50,10 +50,10 @@ def terms_at(x):
     return np.column_stack([np.ones(len(x)), a, b, a * b, b * b])
 
 
-def textbook(correlation, x, y, new):
+def textbook(correlation, x, y, new, noise=1.0, new_noise=1.0):
     """The mean, the (m, q, q) covariance, the degrees of freedom and the restricted log likelihoods."""
-    diagonal = correlation.nugget + jitter(len(x))
-    matrix = correlations(correlation, x, x) + diagonal * np.eye(len(x))
+    diagonal = correlation.nugget * new_noise + jitter(len(x))
+    matrix = correlations(correlation, x, x) + (correlation.nugget * noise + jitter(len(x))) * np.eye(len(x))
     inverse, h, cross = np.linalg.inv(matrix), terms_at(x), correlations(correlation, new, x)
     gram = h.T @ inverse @ h
     coefficients = np.linalg.solve(gram, h.T @ inverse @ y)
@@ -66,10 +66,11 @@ def textbook(correlation, x, y, new):
     return mean, factors[:, None, None] * squares / (dof - 2), dof, likelihoods
 
 
-def block_at(correlation, x, y):
-    regression = Likelihood(Problem(x, y, TERMS, Freedom(True, True, True)), correlation).regression
+def block_at(correlation, x, y, noise=1.0):
+    noise = noise * np.ones(len(x))
+    regression = Likelihood(Problem(x, y, TERMS, Freedom(True, True, True), noise), correlation).regression
     return ProcessBlock(
-        correlation, x, y, np.arange(len(x)), TERMS, regression.coefficients, regression.weights, np.ones(2)
+        correlation, x, y, np.arange(len(x)), TERMS, regression.coefficients, regression.weights, np.ones(2), noise
     )
 
 
@@ -78,8 +79,9 @@ def test_predictions_match_the_textbook_inside_and_outside_the_cube(kernel, n, n
     x, y, correlation = example(kernel, n)
     correlation = replace(correlation, nugget=nugget)
     new = np.random.default_rng(9).uniform(-0.3, 1.3, (251, 7))
-    mean, covariance, dof, _ = textbook(correlation, x, y, new)
-    block = block_at(correlation, x, y)
+    noise = np.linspace(0.5, 1.5, n)
+    mean, covariance, dof, _ = textbook(correlation, x, y, new, noise)
+    block = block_at(correlation, x, y, noise)
     predicted = block.predict(new)
     np.testing.assert_allclose(predicted.mean, mean, rtol=0, atol=1e-9)
     np.testing.assert_allclose(predicted.covariance, covariance, rtol=1e-8)
@@ -89,9 +91,11 @@ def test_predictions_match_the_textbook_inside_and_outside_the_cube(kernel, n, n
 
 def test_leave_one_out_matches_refits(kernel):
     x, y, correlation = example(kernel)
-    left_out = block_at(correlation, x, y).leave_one_out()
+    noise = np.geomspace(0.1, 100, len(x))
+    left_out = block_at(correlation, x, y, noise).leave_one_out()
     for run in range(len(x)):
-        mean, covariance, dof, _ = textbook(correlation, np.delete(x, run, 0), np.delete(y, run, 0), x[[run]])
+        rest = np.arange(len(x)) != run
+        mean, covariance, dof, _ = textbook(correlation, x[rest], y[rest], x[[run]], noise[rest], noise[run])
         np.testing.assert_allclose(left_out.mean[run], mean[0], rtol=0, atol=1e-9)
         np.testing.assert_allclose(left_out.sd[run] ** 2, np.diag(covariance[0]), rtol=1e-8)
         assert left_out.dof == dof
@@ -108,7 +112,7 @@ def test_misfit_of_one_component_is_the_restricted_likelihood(kernel):
 )
 def test_gradient_matches_differences(kernel, freedom):
     x, y, correlation = example(kernel)
-    vector, problem = freedom.vector(correlation), Problem(x, y, TERMS, freedom)
+    vector, problem = freedom.vector(correlation), Problem(x, y, TERMS, freedom, np.geomspace(0.1, 10, len(x)))
 
     def at(step):
         return Likelihood(problem, freedom.moved(correlation, vector + step))

@@ -79,6 +79,15 @@ def test_noise_is_estimated_and_included():
     assert np.median(fit(x, y).predict(x).sd) * y.std() == pytest.approx(0.1, rel=0.15)
 
 
+def test_runs_count_by_their_noise():
+    x, new, noise = cube(240, 3), cube(300, 3, 1), np.tile([0.02, 1.98], 120)
+    y = smooth(x) + 0.2 * np.sqrt(noise) * np.random.default_rng(1).normal(size=240)
+    blocks = [GaussianProcess().fit(Training(x, standard(y), noise=given)) for given in (noise, None)]
+    heeded, ignored = (np.std(block.mean(new) - standard(smooth(new), y)) for block in blocks)
+    assert heeded < 0.6 * ignored
+    assert blocks[0].predict(new).noise * y.std() == pytest.approx(0.2, rel=0.2)
+
+
 def test_pure_noise_is_seldom_threaded():
     rng = np.random.default_rng(2)
     assert np.median([trial(lambda x: rng.normal(size=len(x)), 80, 8, seed)[1] for seed in range(7)]) < 1.1
