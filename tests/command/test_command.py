@@ -5,13 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import f90nml
 import numpy as np
-import psutil
 import pytest
+from processes import is_gone, soon
 from typer.testing import CliRunner
 
 from ivcore import RunFailed, Study, UserError
@@ -40,20 +39,6 @@ def study_of(tmp_path):
 
 def starts(study):
     return [int(pid) for pid in (study.root / "starts").read_text().split()] if (study.root / "starts").exists() else []
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-def soon(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 def coordinator(study, n):

@@ -2,13 +2,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import nullcontext
 
 import numpy as np
-import psutil
 import pytest
 import xarray as xr
+from processes import is_gone, soon
 
 from ivcore import Study, UserError, progress
 from ivcore.parallel import cores
@@ -60,20 +59,6 @@ def study_of(tmp_path):
 def children(study):
     path = study.root / "children"
     return [int(word) for word in path.read_text().split()] if path.exists() else []
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-def soon(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 def check_treacherous(study, summary):
