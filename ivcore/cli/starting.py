@@ -77,13 +77,16 @@ def import_(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE...", help="CSV, TSV, xlsx, NetCDF, zarr, or from ivcore.record.")
     ],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Correct finished runs for which the files have other results.")
+    ] = False,
     on_change: _OnChange = "stop",
 ) -> None:
     """Add runs that were made elsewhere. Those that the study has already are skipped."""
     from ivcore.study import Study
 
     opened = Study.open(study)
-    say(str(opened.import_runs(*files, on_change=on_change)))
+    say(str(opened.import_runs(*files, replace=replace, on_change=on_change)))
     say(f"Next: {opened.status().next_step}")
 
 

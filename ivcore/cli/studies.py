@@ -1,7 +1,6 @@
 """The commands that take a study from its file to its emulator."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,12 +8,6 @@ from ivcore.cli.options import Out, StudyFolder
 from ivcore.cli.tables import show_table
 from ivcore.cli.terminal import say, warn
 from ivcore.progress import heard_by
-
-
-class _OnChange(StrEnum):
-    STOP = "stop"
-    KEEP = "keep"
-    RESTART = "restart"
 
 
 def run(
@@ -25,13 +18,16 @@ def run(
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try the failed runs again.")] = False,
+    take_back: Annotated[
+        bool, typer.Option("--take-back", help="Stop waiting for the points that `design` handed out, and run them.")
+    ] = False,
     on_change: Annotated[
-        _OnChange,
+        Literal["stop", "keep", "restart"],
         typer.Option(
             help="If the simulator or the inputs have changed since earlier runs: stop, keep those runs "
             "because they still hold true, or set them aside and restart."
         ),
-    ] = _OnChange.STOP,
+    ] = "stop",
 ) -> None:
     """Design runs, make them and store them. Running again resumes."""
     from ivcore.study import Study
@@ -40,13 +36,18 @@ def run(
     try:
         with heard_by(warn):
             summary = opened.run(
-                n, workers=workers, scheduler=scheduler, retry_failed=retry_failed, on_change=on_change.value
+                n,
+                workers=workers,
+                scheduler=scheduler,
+                retry_failed=retry_failed,
+                take_back=take_back,
+                on_change=on_change,
             )
     except KeyboardInterrupt:
         warn("Interrupted. The finished runs are stored; give the same command to resume.")
         raise
     say(f"{summary}\nNext: {opened.status().next_step}")
-    if not summary.done:
+    if not summary.done and (summary.failed or not summary.handed_out):
         raise typer.Exit(1)
 
 

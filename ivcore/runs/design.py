@@ -11,6 +11,8 @@ from ivcore.schema.space import Array
 
 Ids = NDArray[np.int64]
 MOST_RUNS = 1_000_000
+RUNS_AT_ONCE = 16_384
+"""Larger designs are made in parts of this size, so that memory does not grow with the count."""
 
 # Neighbours are sought within cells of so many points, which keeps the cost about linear in their number.
 _CELL_WHILE_IMPROVING = 1024
@@ -46,7 +48,10 @@ def sobol(ids: Ids, inputs: int, seed: int) -> Array:
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The balance properties")
-        return np.asarray(qmc.Sobol(inputs, rng=seed).random(int(ids[-1]) + 1)[ids])
+        sequence, first = qmc.Sobol(inputs, rng=seed), int(ids[0])
+        if first:
+            sequence.fast_forward(first)
+        return np.asarray(sequence.random(int(ids[-1]) + 1 - first)[ids - first])
 
 
 def latin_hypercube(count: int, existing: Array, seed: int) -> Array:

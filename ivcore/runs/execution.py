@@ -1,7 +1,10 @@
 """Makes runs in whichever process this is. Execution turns jobs into outcomes, and never touches the store."""
 
+import sys
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
@@ -19,6 +22,7 @@ from ivcore.schema.variables import Variable
 BATCH_SECONDS = 0.1
 """How long finished runs may wait in a worker, and so the most work that a crash makes others repeat."""
 _LONGEST_REASON = 2000
+_WORDED = (BadResult, RunFailed, UserError)
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ class Runner:
                 raise RunFailed(over_time(limit))
             return collect(returned, ids, self.variables, is_batch=False)
         except (Exception, SystemExit) as error:
-            return Failure(ids.item(), reason(error))
+            return Failure(ids.item(), reason(error) + _place(error))
 
     def _in_folder(self, ids: Ids, point: dict[str, float], seed: int) -> Outcome:
         assert isinstance(self.simulator, Program)
@@ -116,7 +120,7 @@ class Runner:
             return list(without_non_finite(collect(returned, jobs.ids, self.variables, is_batch=True)))
         except (Exception, SystemExit) as error:
             if len(jobs) == 1:
-                return [Failure(jobs.ids.item(), reason(error))]
+                return [Failure(jobs.ids.item(), reason(error) + _place(error))]
         return [outcome for half in jobs.halves() for outcome in self._together(half)]
 
 
@@ -126,9 +130,21 @@ def _screened(outcomes: list[Outcome]) -> Iterator[Outcome]:
         yield from without_non_finite(results)
 
 
+def _place(error: BaseException) -> str:
+    """The innermost line of the simulator's own code, leaving out the libraries that it calls."""
+    place, own_package = "", None
+    for frame, line in () if isinstance(error, _WORDED) else traceback.walk_tb(error.__traceback__):
+        package, file = str(frame.f_globals.get("__name__")).partition(".")[0], Path(frame.f_code.co_filename)
+        if package in ("ivcore", "ivcore_python") or package in sys.stdlib_module_names:
+            continue
+        own_package = own_package or package
+        if package == own_package or (file.is_file() and not {"site-packages", "dist-packages"} & set(file.parts)):
+            place = f" ({file.name}, line {line}, in {frame.f_code.co_name})"
+    return place.encode(errors="replace").decode()
+
+
 def reason(error: BaseException) -> str:
-    is_worded = isinstance(error, BadResult | RunFailed | UserError)
-    text = str(error) if is_worded else f"{type(error).__name__}: {error}".removesuffix(": ")
+    text = str(error) if isinstance(error, _WORDED) else f"{type(error).__name__}: {error}".removesuffix(": ")
     if len(text) > _LONGEST_REASON:
         text = f"{text[: _LONGEST_REASON // 2]} ... {text[-_LONGEST_REASON // 2 :]}"
     return text.encode(errors="replace").decode()

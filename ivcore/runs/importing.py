@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ivcore.runs import planning, rounding
 from ivcore.runs.batches import Batch
-from ivcore.runs.design import MOST_RUNS, run_seeds
+from ivcore.runs.design import MOST_RUNS, Ids, run_seeds
 from ivcore.runs.ledger import Ledger, signatures
 from ivcore.runs.results import Failure, Outcome, Results, element_at
 from ivcore.runs.store import DONE, RunStore
@@ -25,23 +25,28 @@ class Plan:
     new_points: Array
     outcomes: list[Outcome]
     counts: Counter[str]
-    """Of rows: `added`, `known`, `mended`, `replicates` and `outside`."""
+    """Of rows: `added`, `known`, `mended`, `replaced`, `replicates` and `outside`."""
     filled: list[str]
     """Variables that earlier runs gain."""
     masked: list[str]
     """The first few elements that this import finds empty in every run."""
+    replaced: Ids
+    """Finished runs that get other results."""
 
     def carry_out(self, store: RunStore, specification: Specification) -> None:
         """If this is cut short, the new runs are left pending, and the same import finishes them."""
         if len(self.new_points):
             seeds = run_seeds(specification.seed, len(store) + np.arange(len(self.new_points)))
             store.append(planning.with_fixed(self.new_points, specification), seeds, planning.FIRST_WAVE)
+        # Or a crash could leave a finished run with some old values and some new.
+        store.reopen(self.replaced)
         if self.outcomes:
             store.write(self.outcomes)
 
 
-def plan(batches: Sequence[Batch], store: RunStore | None, specification: Specification) -> Plan:
+def plan(batches: Sequence[Batch], store: RunStore | None, specification: Specification, replace: bool = False) -> Plan:
     ledger = _ledger(store, specification)
+    was_done = ledger.status == DONE
     stored = len(ledger.status)
     filled = [name for name in specification.variables if name not in ledger.compared]
     lacking = set(np.flatnonzero(ledger.status == DONE).tolist() if filled else ())
@@ -53,7 +58,7 @@ def plan(batches: Sequence[Batch], store: RunStore | None, specification: Specif
         _check_fixed(batch, specification)
         if not ledger.compared and not set(specification.varied) <= set(batch.inputs):
             raise UserError(f"{batch.place(0)}: nothing here shows which runs these are. Give their inputs too.")
-        runs, is_known, failures = ledger.enter(batch, batch.failures(masks))
+        runs, is_known, failures = ledger.enter(batch, batch.failures(masks), replace)
         reasons.append(failures)
         older = {name: masks[name] for name in ledger.compared if name in masks}
         failed_anyway = batch.failures(older) if filled else failures
@@ -84,7 +89,9 @@ def plan(batches: Sequence[Batch], store: RunStore | None, specification: Specif
             ids, rows = np.array(pairs).T
             values = {name: array[rows] for name, array in batch.results.values.items()}
             outcomes.append(Results(ids, values, batch.results.coords))
-    return Plan(ledger.points[stored:], outcomes, ledger.counts, filled, masked)
+    replaced = np.array(sorted(run for run in ledger.replaced if run < stored and was_done[run]), dtype=np.int64)
+    ledger.counts["replaced"] = len(replaced)
+    return Plan(ledger.points[stored:], outcomes, ledger.counts, filled, masked, replaced)
 
 
 def _masks(

@@ -42,8 +42,11 @@ class Ledger:
     """(runs, variables, 2) signatures of the `compared` variables."""
     compared: Sequence[str]
     counts: Counter[str] = field(default_factory=Counter)
+    replaced: set[int] = field(default_factory=set)
 
-    def enter(self, batch: Batch, reasons: dict[int, str]) -> tuple[Ids, NDArray[np.bool_], dict[int, str]]:
+    def enter(
+        self, batch: Batch, reasons: dict[int, str], replace: bool
+    ) -> tuple[Ids, NDArray[np.bool_], dict[int, str]]:
         """Each row's run, whether the study has it already, and the reasons of the rows that failed."""
         absent = np.full(len(batch), np.nan)
         given = np.column_stack([batch.inputs.get(name, absent) for name in self.space.names])
@@ -64,13 +67,10 @@ class Ledger:
         runs_at = _by_point(self.points)
         for key, members in _by_point(points).items():
             if key in runs_at:
-                self._pair(rows, members, runs_at[key])
+                self._pair(batch, rows, members, runs_at[key], replace)
             unpaired = [row for row in members if rows.runs[row] < 0]
             if key in runs_at and len(unpaired) == len(members) and np.isnan(given[members]).any():
-                raise UserError(
-                    f"{batch.place(members[0])}: run {named[members[0]]} already has other results. If this is a "
-                    "replicate or another run, give its inputs too."
-                )
+                raise _other_results(batch, members[0])
             self.counts["replicates"] += max(0, len(unpaired) - (key not in runs_at))
         new = rows.runs < 0
         rows.runs[new] = len(self.status) + np.arange(new.sum())
@@ -138,7 +138,7 @@ class Ledger:
                 value = f"{self.space.names[column]} = {points[row, column]:g}"
                 raise UserError(f"{batch.place(rows[row])}: {value} {fault} in study.toml.")
 
-    def _pair(self, rows: "_Rows", members: list[int], runs: list[int]) -> None:
+    def _pair(self, batch: Batch, rows: "_Rows", members: list[int], runs: list[int], replace: bool) -> None:
         """Pair the rows at one point with the runs there, surest pairs first."""
         free: Mapping[int, dict[int, None]] = {state: {} for state in (PENDING, DONE, FAILED)}
         for run in runs:
@@ -157,6 +157,10 @@ class Ledger:
         for row in unpaired():
             if rows.is_good[row] and ((run := int(rows.named[row])) in free[PENDING] or run in free[FAILED]):
                 take(row, run, is_known=False)
+        for row in unpaired() if replace else ():
+            if rows.is_good[row] and (run := int(rows.named[row])) in free[DONE]:
+                self.replaced.add(run)
+                take(row, run, is_known=False)
         identical = defaultdict(list)
         for run in reversed(free[DONE]):
             identical[self.marks[run].tobytes()].append(run)
@@ -168,6 +172,20 @@ class Ledger:
             if (equal := rows.equal(row, self.marks[done])).any():
                 take(row, done[equal.argmax()], is_known=True)
                 done = np.delete(done, equal.argmax())
+        # A result is a replicate, and no correction, if its source still lists the one that the run has.
+        differing = [row for row in unpaired() if rows.is_good[row]]
+        for row in differing:
+            if int(rows.named[row]) in free[DONE]:
+                raise _other_results(batch, row)
+        if replace and differing and free[DONE]:
+            if len(differing) != len(free[DONE]):
+                raise UserError(
+                    f"{batch.place(differing[0])}: nothing shows which of the results at these inputs to replace. "
+                    "Add the `run` column, or give one row for each run at them."
+                )
+            for row, run in zip(differing, list(free[DONE]), strict=True):
+                self.replaced.add(run)
+                take(row, run, is_known=False)
         for row in unpaired():
             if not rows.is_good[row] and (run := int(rows.named[row])) >= 0:
                 take(row, run, is_known=run not in free[PENDING])
@@ -192,6 +210,13 @@ class _Rows:
         """Which of these runs have the row's results."""
         close = np.abs(marks[..., 0] - self.marks[row, :, 0]) <= self.tolerance[row] * marks[..., 1]
         return np.asarray(close.all(axis=1))
+
+
+def _other_results(batch: Batch, row: int) -> UserError:
+    return UserError(
+        f"{batch.place(row)}: run {batch.numbers[row]:.0f} already has other results. To correct it, give `--replace`. "
+        "To add a replicate, give its inputs and no run number."
+    )
 
 
 def _by_point(points: Array) -> dict[bytes, list[int]]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from ivcore.runs import design
-from ivcore.runs.design import Ids, Quality
+from ivcore.runs.design import RUNS_AT_ONCE, Ids, Quality
 from ivcore.runs.execution import Jobs
 from ivcore.runs.store import PENDING, ROWS_IN_CHUNK, RunStore
 from ivcore.schema.space import Array, InputSpace
@@ -19,22 +19,52 @@ FIRST_WAVE = 1
 
 
 def extend(store: RunStore, specification: Specification, settings: DesignSettings, count: int) -> None:
-    """Design and store `count` more runs."""
-    ids = np.arange(len(store), len(store) + count)
-    points = _new_points(store, specification, settings, ids, beside=np.arange(len(store)))
-    store.append(points, design.run_seeds(specification.seed, ids), FIRST_WAVE)
+    """Design and store `count` more runs, beginning with any replicates that the last point still lacks."""
+    stop = len(store) + count
+    while len(store) < stop:
+        part = _part_of(len(store))
+        ids = np.arange(len(store), min(stop, part.stop))
+        points = _lacking_replicates(store, specification, settings.replicates)[: len(ids)]
+        if len(rest := ids[len(points) :]):
+            beside = np.arange(part.start, len(store))
+            points = np.vstack([points, _new_points(store, specification, settings, rest, beside)])
+        store.append(with_fixed(points, specification), design.run_seeds(specification.seed, ids), FIRST_WAVE)
 
 
-def redesign_pending(store: RunStore, specification: Specification, settings: DesignSettings) -> None:
-    """Choose the pending runs afresh, for inputs that have changed."""
-    if len(ids := store.ids(PENDING)):
-        attempted = np.flatnonzero(store.status != PENDING)
-        store.replace_points(ids, _new_points(store, specification, settings, ids, beside=attempted))
+def redesign_pending(store: RunStore, specification: Specification, settings: DesignSettings, spared: Ids) -> None:
+    """Choose the pending runs afresh, for inputs that have changed. The `spared` ones keep their points."""
+    is_free = store.status == PENDING
+    is_free[spared] = False
+    for start in range(0, len(store), RUNS_AT_ONCE):
+        part = is_free[start : start + RUNS_AT_ONCE]
+        if len(ids := start + np.flatnonzero(part)):
+            points = _new_points(store, specification, settings, ids, beside=start + np.flatnonzero(~part))
+            store.replace_points(ids, with_fixed(points, specification))
 
 
 def design_quality(store: RunStore, specification: Specification) -> Quality:
+    """Of the distinct points among the first `RUNS_AT_ONCE` runs."""
     with threadpool_limits(1):
-        return design.quality(_unit_points(store, specification, np.arange(len(store))))
+        return design.quality(_unit_points(store, specification, np.arange(min(len(store), RUNS_AT_ONCE))))
+
+
+def runnable(store: RunStore, ids: Ids) -> Ids:
+    """Those of the runs that have every input, which an imported failure may not."""
+    is_whole = np.ones(len(ids), dtype=bool)
+    for name in store.manifest.inputs:
+        is_whole &= np.isfinite(store.input(name, ids))
+    return ids[is_whole]
+
+
+def unfit_inputs(store: RunStore, specification: Specification, ids: Ids) -> list[str]:
+    """The inputs for which one of these runs has a value that the study no longer allows."""
+    unfit = []
+    for name, entry in specification.inputs.items():
+        values = store.input(name, ids)
+        values = values[np.isfinite(values)]
+        if (entry.value is not None and (values != entry.value).any()) or (entry.integer and (values % 1).any()):
+            unfit.append(name)
+    return unfit
 
 
 def jobs(store: RunStore, specification: Specification, ids: Ids) -> Iterator[Jobs]:
@@ -59,20 +89,57 @@ def with_fixed(varied: Array, specification: Specification) -> dict[str, Array]:
     return {name: np.full(len(varied), value) for name, value in fixed.items()} | columns
 
 
+def _part_of(run: int) -> range:
+    start = run - run % RUNS_AT_ONCE
+    return range(start, start + RUNS_AT_ONCE)
+
+
+def _varied(store: RunStore, specification: Specification, ids: Ids) -> Array:
+    return np.column_stack([store.input(name, ids) for name in specification.varied])
+
+
+def _inside(points: Array, space: InputSpace) -> Array:
+    return np.asarray(points[(space.usable(points) & ~space.outside(points)).all(axis=1)])
+
+
 def _unit_points(store: RunStore, specification: Specification, ids: Ids) -> Array:
+    """The distinct points of these runs that lie in the box."""
     space = InputSpace(specification.varied)
-    points = np.column_stack([store.input(name, ids) for name in space.names])
-    return space.to_unit(points[(space.usable(points) & ~space.outside(points)).all(axis=1)])
+    points = _inside(_varied(store, specification, ids), space)
+    return space.to_unit(points[np.sort(np.unique(points, axis=0, return_index=True)[1])])
+
+
+def _lacking_replicates(store: RunStore, specification: Specification, replicates: int) -> Array:
+    """The last run's point, as many times as it is still to be run."""
+    ids = np.arange(max(0, len(store) - RUNS_AT_ONCE // replicates * replicates), len(store))
+    if replicates == 1 or not len(ids) or unfit_inputs(store, specification, ids[-1:]):
+        return np.empty((0, len(specification.varied)))
+    points = _varied(store, specification, ids)
+    made = int(np.cumprod((points[::-1] == points[-1]).all(axis=1)).sum())
+    return np.repeat(_inside(points[-1:], InputSpace(specification.varied)), -made % replicates, axis=0)
+
+
+def _points_before(store: RunStore, specification: Specification, run: int) -> int:
+    """How many points the earlier runs have, counting a row of replicates once."""
+    count = min(run, 1)
+    for start in range(0, run, RUNS_AT_ONCE):
+        points = _varied(store, specification, np.arange(start, min(run, start + RUNS_AT_ONCE + 1)))
+        count += int((points[1:] != points[:-1]).any(axis=1).sum())
+    return count
 
 
 def _new_points(
     store: RunStore, specification: Specification, settings: DesignSettings, ids: Ids, beside: Ids
-) -> dict[str, Array]:
-    space = InputSpace(specification.varied)
+) -> Array:
+    """(runs, varied inputs) for runs of one part, with the replicates of a point next to each other."""
+    space, replicates, first = InputSpace(specification.varied), settings.replicates, int(ids[0])
+    count = len(ids[::replicates])
     if settings.method == "sobol":
-        unit = design.sobol(ids, len(space.names), specification.seed)
+        places = ids if replicates == 1 else _points_before(store, specification, first) + np.arange(count)
+        unit = design.sobol(places, len(space.names), specification.seed)
     else:
+        seed_of_part = specification.seed + (_part_of(first).start << 64)
         # Its matrix products are small, and BLAS threads make them many times slower on a busy machine.
         with threadpool_limits(1):
-            unit = design.latin_hypercube(len(ids), _unit_points(store, specification, beside), specification.seed)
-    return with_fixed(space.from_unit(unit), specification)
+            unit = design.latin_hypercube(count, _unit_points(store, specification, beside), seed_of_part)
+    return np.repeat(space.from_unit(unit), replicates, axis=0)[: len(ids)]

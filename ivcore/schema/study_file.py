@@ -16,6 +16,8 @@ class DesignSettings(Model):
     """How the input points of new runs are chosen."""
 
     method: Literal["latin-hypercube", "sobol"] = "latin-hypercube"
+    replicates: int = Field(default=1, ge=1, le=1000)
+    """How many times each point is run, with different seeds. For a stochastic simulator."""
 
 
 class StudyFile(Model):

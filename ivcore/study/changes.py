@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ivcore.runs.handouts import Handouts
 from ivcore.runs.provenance import Provenance
 from ivcore.runs.results import BadResult
 from ivcore.runs.store import DONE, RunStore
@@ -17,7 +18,7 @@ _WORDS_ONLY = {"unit", "description", "source", "sink", "driven_by"}
 
 @dataclass(frozen=True)
 class Changes:
-    """How a study differs from the one that made its successful runs. Each entry is a clause."""
+    """How a study differs from the one that made its successful or awaited runs. Each entry is a clause."""
 
     lacking: tuple[str, ...] = ()
     """The runs do not hold what the study now needs."""
@@ -31,14 +32,15 @@ class Changes:
 
     @classmethod
     def since(cls, store: RunStore, specification: Specification, provenance: Provenance) -> Self:
-        if not len(store.ids(DONE)):
+        has_results = bool(len(store.ids(DONE)))
+        if not (has_results or len(Handouts(store.path.parent).awaited(store))):
             return cls()
         stored = store.manifest
         lacking = [f"the runs have no input {name}" for name in specification.inputs if name not in stored.inputs]
         lacking += [f"the input {name} is gone" for name in stored.inputs if name not in specification.inputs]
         earlier = stored.provenance
-        rereads = bool(earlier.reading and provenance.reading) and earlier.reading != provenance.reading
-        for name in () if rereads else specification.variables:
+        rereads = has_results and bool(earlier.reading and provenance.reading) and earlier.reading != provenance.reading
+        for name in specification.variables if has_results and not rereads else ():
             if name not in stored.variables:
                 lacking.append(f"the runs have no variable {name}")
                 continue

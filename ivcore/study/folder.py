@@ -118,19 +118,21 @@ class Study:
         workers: int | None = None,
         scheduler: "str | Client | None" = None,
         retry_failed: bool = False,
+        take_back: bool = False,
         on_change: "OnChange" = "stop",
     ) -> RunSummary:
         """Bring the study to `n` attempted runs. The design is stored first, and calling again resumes.
 
         There is a worker process for each core unless `workers` says otherwise; 0 runs in this process.
-        `scheduler` is a Dask `Client`, or a scheduler's address.
+        `scheduler` is a Dask `Client`, or a scheduler's address. Points that `design` handed out count towards `n`,
+        and are run here only with `take_back`.
 
         If the simulator or the inputs have changed since earlier runs, `on_change` says what to do: `"stop"`,
         `"keep"` those runs because they still hold true, or set them aside and `"restart"`.
         """
         from ivcore.study.running import bring_to
 
-        return bring_to(self, n, retry_failed, on_change, workers, scheduler)
+        return bring_to(self, n, retry_failed, take_back, on_change, workers, scheduler)
 
     def design(self, n: int, *, on_change: Literal["stop", "keep"] = "stop") -> "pd.DataFrame":
         """`n` points to run yourself, as `run` and the inputs: the pending ones, and as many new ones as it takes."""
@@ -138,11 +140,16 @@ class Study:
 
         return hand_out(self, n, on_change)
 
-    def import_runs(self, *sources: "Source", on_change: Literal["stop", "keep"] = "stop") -> "ImportSummary":
-        """Add the runs in files, DataFrames or Datasets that the study does not have yet: all, or on a fault none."""
+    def import_runs(
+        self, *sources: "Source", replace: bool = False, on_change: Literal["stop", "keep"] = "stop"
+    ) -> "ImportSummary":
+        """Add the runs in files, DataFrames or Datasets that the study does not have yet: all, or on a fault none.
+
+        With `replace`, a row with other results for a finished run corrects that run.
+        """
         from ivcore.study.importing import import_runs
 
-        return import_runs(self, sources, on_change)
+        return import_runs(self, sources, replace, on_change)
 
     @property
     def runs(self) -> "xr.Dataset":
@@ -160,13 +167,16 @@ class Study:
             counts, changes = tally(store), self.changes(store)
         emulator = self._emulator_state()
         designed = counts.done + counts.failed + counts.pending
+        suggested = suggested_runs(len(self.specification.varied)) * self.file.design.replicates
         if changes and changes.spoil_runs:
             next_step = changes.cure
+        elif counts.handed_out and counts.handed_out == counts.pending:
+            next_step = command("import", self.folder, "FILE")
         elif self.simulator is None and (counts.pending or not counts.done):
-            wanted = command("design", self.folder, "-n", suggested_runs(len(self.specification.varied)))
+            wanted = command("design", self.folder, "-n", suggested)
             next_step = command("import", self.folder, "FILE") if designed else wanted
         elif (counts.pending and (counts.done or not counts.failed)) or not designed:
-            next_step = command("run", self.folder, "-n", designed or suggested_runs(len(self.specification.varied)))
+            next_step = command("run", self.folder, "-n", designed or suggested)
         elif not counts.done:
             next_step = f"mend the simulator, then {command('run', self.folder, '-n', designed, '--retry-failed')}"
         else:

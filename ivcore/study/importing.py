@@ -13,7 +13,8 @@ import pandas as pd
 
 from ivcore.runs import planning
 from ivcore.runs.batches import Batch, Reader, Source, absent
-from ivcore.runs.design import MOST_RUNS
+from ivcore.runs.design import MOST_RUNS, Ids
+from ivcore.runs.handouts import Handouts
 from ivcore.runs.importing import Plan, plan
 from ivcore.runs.provenance import Provenance
 from ivcore.runs.results import BadResult, Failure
@@ -48,7 +49,7 @@ class ImportSummary:
         return "\n".join([f"Imported {_runs(self.added)}{known}.", *self.notes, str(self.runs)])
 
 
-def import_runs(study: "Study", sources: Sequence[Source], on_change: str) -> ImportSummary:
+def import_runs(study: "Study", sources: Sequence[Source], replace: bool, on_change: str) -> ImportSummary:
     specification = study.specification
     with write_lock(study.runs_path):
         store = _store(study, on_change)
@@ -58,7 +59,10 @@ def import_runs(study: "Study", sources: Sequence[Source], on_change: str) -> Im
         except BadResult as error:
             raise UserError(f"{study.file_path}: {error}. Undo that change.") from None
         reader = Reader(specification.inputs, specification.variables, layouts)
-        planned = plan(reader.read(sources), store, specification)
+        batches, handouts = reader.read(sources), Handouts(study.root)
+        if store is not None:
+            _check_numbers(batches, handouts.reused(store), specification)
+        planned = plan(batches, store, specification, replace)
         if store is None:
             store = RunStore.create(study.runs_path, specification, study.provenance)
         planned.carry_out(store, specification)
@@ -72,7 +76,8 @@ def hand_out(study: "Study", n: int, on_change: str) -> pd.DataFrame:
         raise UserError(f"The number of points should be a whole number above zero, not {n!r}.")
     with write_lock(study.runs_path):
         store = _store(study, on_change)
-        pending = 0 if store is None else len(store.ids(PENDING))
+        handouts = Handouts(study.root)
+        pending = 0 if store is None else len(planning.runnable(store, store.ids(PENDING)))
         if n - pending + len(store or ()) > MOST_RUNS:
             raise UserError(f"The study would have more than {MOST_RUNS:,} runs. Ask for fewer points.")
         if store is None:
@@ -80,7 +85,8 @@ def hand_out(study: "Study", n: int, on_change: str) -> pd.DataFrame:
         _adopt(store, study.provenance)
         if n > pending:
             planning.extend(store, specification, study.file.design, n - pending)
-        ids = store.ids(PENDING)[:n]
+        ids = planning.runnable(store, store.ids(PENDING))[:n]
+        handouts.add(store, ids)
         return pd.DataFrame({"run": ids} | planning.points_of(store, specification, ids))
 
 
@@ -111,6 +117,17 @@ def create_from_runs(
     whole = [name for name, entry in specification.inputs.items() if entry.integer]
     notes += [f"Whole in every run, and so marked as integers: {listing(whole)}."] if whole else []
     return _summary(planned, store, [*notes, *reader.notes])
+
+
+def _check_numbers(batches: Sequence[Batch], reused: Ids, specification: Specification) -> None:
+    for batch in batches:
+        absent = np.full(len(batch), np.nan)
+        is_bare = np.isnan([batch.inputs.get(name, absent) for name in specification.varied]).any(axis=0)
+        for row in np.flatnonzero(is_bare & np.isin(batch.numbers, reused)).tolist():
+            raise UserError(
+                f"{batch.place(row)}: the number {batch.numbers[row]:.0f} has stood for more than one point, since the "
+                "study was designed afresh. Give this row's inputs too, from the file that `ivcore design` wrote."
+            )
 
 
 def _names(names: Iterable[str]) -> list[str]:
@@ -165,18 +182,15 @@ def _store(study: "Study", on_change: str) -> RunStore | None:
             f"{study.file_path}: the inputs are not those of its runs ({listing(sorted(changed))}). "
             f"Undo the change, or {afresh}."
         )
-    if (
-        on_change == "stop"
-        and len(store.ids(DONE))
-        and (conflicts := study.provenance.conflicts(store.manifest.provenance))
-    ):
+    if on_change == "stop" and (conflicts := study.changes(store).conflicts):
         raise UserError(
             f"{study.file_path}: the study has changed since its runs were made: {listing(conflicts)}. Undo the "
             f"change, give `--on-change keep` if the old runs still hold true, or {afresh}."
         )
-    for name, value in study.provenance.fixed.items():
-        if (store.input(name, store.ids(PENDING)) != value).any():
-            raise UserError(f"{study.file_path}: the pending runs have another {name}. Undo the change, or {afresh}.")
+    if unfit := planning.unfit_inputs(store, study.specification, store.ids(PENDING)):
+        raise UserError(
+            f"{study.file_path}: the pending runs have another {listing(unfit)}. Undo the change, or {afresh}."
+        )
     return store
 
 
@@ -195,6 +209,7 @@ def _runs(count: int) -> str:
 def _summary(planned: Plan, store: RunStore, notes: Sequence[str]) -> ImportSummary:
     sentences = {
         "mended": "Failed before, and now done: {}.",
+        "replaced": "Given new results: {}.",
         "replicates": "At the inputs of another run, and kept as replicates: {}.",
         "outside": "Outside the inputs' ranges, and kept: {}. Widen the ranges if the analyses should cover them.",
     }

@@ -18,10 +18,12 @@ from ivcore.runs.execution import Runner
 from ivcore.runs.executors import executor_for
 from ivcore.runs.failures import where_failures_cluster
 from ivcore.runs.folders import RunFolders
+from ivcore.runs.handouts import Handouts
 from ivcore.runs.recording import record
 from ivcore.runs.results import Failure, Outcome
 from ivcore.runs.store import DONE, FAILED, PENDING, RunStore, write_lock
 from ivcore.schema.errors import UserError, blamed_on, listing
+from ivcore.study.changes import Changes
 from ivcore.study.checks import check_fit_settings
 from ivcore.study.summaries import RunSummary, Tally
 
@@ -46,7 +48,8 @@ def tally(store: RunStore) -> Tally:
         attempted = np.flatnonzero(store.status != PENDING)
         inputs = {name: store.input(name, attempted) for name in store.manifest.inputs}
         cluster = where_failures_cluster(inputs, store.status[attempted] == FAILED)
-    return Tally(len(store.ids(DONE)), len(failed), len(store.ids(PENDING)), reasons, cluster)
+    handed_out = len(Handouts(store.path.parent).awaited(store))
+    return Tally(len(store.ids(DONE)), len(failed), len(store.ids(PENDING)), reasons, cluster, handed_out)
 
 
 class _Outlook:
@@ -85,6 +88,7 @@ def bring_to(
     study: "Study",
     n: int,
     retry_failed: bool,
+    take_back: bool,
     on_change: OnChange,
     workers: int | None,
     scheduler: "str | Client | None",
@@ -103,16 +107,18 @@ def bring_to(
 
             client = stack.enter_context(connected(scheduler))
         stack.enter_context(write_lock(study.runs_path))
-        store, set_aside, again = _store_to_extend(study, runner, on_change)
+        handouts = Handouts(study.root)
+        store, set_aside, again = _store_to_extend(study, runner, on_change, handouts, take_back)
+        if take_back:
+            handouts.take_back()
         if n > len(store):
             planning.extend(store, specification, study.file.design, n - len(store))
         if retry_failed:
-            again = np.union1d(again, failed := store.ids(FAILED))
+            again = np.union1d(again, failed := planning.runnable(store, store.ids(FAILED)))
             if runner.is_program:
                 runner.folders.forget(failed.tolist())
             store.reopen(failed)
-        pending = np.setdiff1d(store.ids(PENDING), again)
-        ids = np.union1d(again, pending[: max(0, n - (len(store) - len(pending)))])
+        ids = _to_make(store, n, again, handouts.awaited(store))
         groups = planning.jobs(store, specification, ids) if runner.is_program else ()
         finished = [row[0] for jobs in groups for row in jobs.rows() if runner.folders.holds(*row)]
         outlook = _Outlook(has_succeeded=bool(len(store.ids(DONE))))
@@ -136,6 +142,16 @@ def bring_to(
     )
 
 
+def _to_make(store: RunStore, n: int, again: Ids, awaited: Ids) -> Ids:
+    """The runs to be made `again`, and enough others to reach `n`, counting those that are being made elsewhere."""
+    is_chosen = store.status == PENDING
+    is_chosen[again] = is_chosen[awaited] = False
+    pending = np.flatnonzero(is_chosen)
+    is_chosen[pending[max(0, n - (len(store) - len(pending))) :]] = False
+    is_chosen[again] = True
+    return planning.runnable(store, np.flatnonzero(is_chosen))
+
+
 def _check_request(n: int, on_change: OnChange, workers: int | None, scheduler: object) -> None:
     if not isinstance(n, Integral) or not 1 <= n <= MOST_RUNS:
         raise UserError(f"The number of runs should be a whole number from 1 to {MOST_RUNS:,}, not {n!r}.")
@@ -147,21 +163,31 @@ def _check_request(n: int, on_change: OnChange, workers: int | None, scheduler: 
         raise UserError("A Dask cluster has workers of its own. Give a number of workers or a scheduler, not both.")
 
 
-def _store_to_extend(study: "Study", runner: Runner, on_change: OnChange) -> tuple[RunStore, Path | None, Ids]:
+def _store_to_extend(
+    study: "Study", runner: Runner, on_change: OnChange, handouts: Handouts, take_back: bool
+) -> tuple[RunStore, Path | None, Ids]:
     """A store whose runs belong with those to come, where any others were put, and runs to be read again."""
     provenance, set_aside, again = study.provenance, None, np.empty(0, np.int64)
     if (store := study.store()) is not None:
         store.check()
         changes, earlier = study.changes(store), store.manifest.provenance
+        awaited = np.empty(0, np.int64) if take_back else handouts.awaited(store)
+        if take_back and not len(store.ids(DONE)):
+            changes = Changes()
         is_kept = bool(changes) and on_change == "keep" and not changes.lacking
         if changes.stop_running and not is_kept and on_change != "restart":
             raise changes.error(study.file_path)
         if is_kept or (earlier.recipe == provenance.recipe and not (changes and on_change == "restart")):
+            if unfit := planning.unfit_inputs(store, study.specification, awaited):
+                raise UserError(
+                    f"{study.file_path}: the points that were handed out have another {listing(unfit)}. Undo the "
+                    "change until their results are imported, or give `--take-back` to design them afresh."
+                )
             rereads = earlier.reading != provenance.reading and _can_read_again(study, store, runner, on_change)
             if runner.is_program:
                 runner.folders.claim(provenance.recipe, keep=is_kept)
             if earlier.inputs != provenance.inputs:
-                planning.redesign_pending(store, study.specification, study.file.design)
+                planning.redesign_pending(store, study.specification, study.file.design, spared=awaited)
             if rereads:
                 again = np.flatnonzero(store.status != PENDING)
                 store.empty()
@@ -172,6 +198,7 @@ def _store_to_extend(study: "Study", runner: Runner, on_change: OnChange) -> tup
         if runner.is_program:
             runner.folders.set_aside()
         set_aside = store.set_aside()
+        handouts.take_back()
     if runner.is_program:
         runner.folders.claim(provenance.recipe)
     return RunStore.create(study.runs_path, study.specification, provenance), set_aside, again

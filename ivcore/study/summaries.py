@@ -32,9 +32,13 @@ class Tally:
     """The id and reason of the first few failed runs."""
     cluster: str = ""
     """Where in the input space the failures lie, if chance would not explain it."""
+    handed_out: int = 0
+    """How many of the pending runs `design` has handed out."""
 
     def __str__(self) -> str:
         lines = [f"Runs: {self.done:,} done, {self.failed:,} failed, {self.pending:,} pending."]
+        if self.handed_out:
+            lines.append(f"  {self.handed_out:,} of the pending runs came from `ivcore design`, and await an import.")
         lines += [f"  run {run} failed: {' '.join(reason.split())}" for run, reason in self.failures]
         if self.failed > len(self.failures):
             lines.append(f"  ... and {self.failed - len(self.failures):,} more; each reason is in runs.zarr.")
@@ -52,11 +56,13 @@ class RunSummary(Tally):
     gave_up: bool = False
     """Whether it stopped early, because every run was failing."""
     design: "Quality"
-    """Of all the designed runs together."""
+    """Of the distinct points of all the designed runs or, in a very large design, of its first part."""
     set_aside: Path | None = None
     """Where the earlier runs went, after a restart."""
 
     def __str__(self) -> str:
+        from ivcore.runs.design import RUNS_AT_ONCE
+
         lines = [f"The earlier runs are now in {self.set_aside}."] if self.set_aside else []
         if self.collected:
             lines.append(f"Read {self.collected:,} finished run{'s' * (self.collected > 1)} from run-folders.")
@@ -64,9 +70,12 @@ class RunSummary(Tally):
         lines.append(f"Made {made:,} run{'s' * (made > 1)}." if made else "Nothing to run.")
         if self.gave_up:
             lines.append("Stopped early, because every run has failed. The same command goes on with the rest.")
+        if self.handed_out:
+            lines.append("Points that were handed out are left alone. To run them here, give `--take-back`.")
         if not math.isnan(self.design.spacing):
+            part = f" (first {RUNS_AT_ONCE:,} runs)" * (self.done + self.failed + self.pending > RUNS_AT_ONCE)
             lines.append(
-                f"Design: smallest spacing {'at most ' * (not self.design.is_exact)}{self.design.spacing:.3g} "
+                f"Design{part}: smallest spacing {'at most ' * (not self.design.is_exact)}{self.design.spacing:.3g} "
                 f"in the unit cube, largest correlation {self.design.correlation:.2g}."
             )
         return "\n".join([*lines, super().__str__()])
