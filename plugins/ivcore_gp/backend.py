@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ivcore import Block, Training
 from ivcore_gp.options import Options
+from ivcore_gp.saved import restoring
 
 
 class GaussianProcess(Options):
@@ -16,14 +17,17 @@ class GaussianProcess(Options):
     name: ClassVar[str] = "gp"
 
     def fit(self, training: Training) -> Block:
-        from ivcore_gp.fitting import fit
+        from ivcore_gp.vecchia import fit
 
         return fit(self, training)
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Block:
         from ivcore_gp.block import ProcessBlock
+        from ivcore_gp.vecchia import VecchiaBlock
 
-        return ProcessBlock.restore(state)
+        is_approximate = any(name.startswith("vecchia_") for name in state)
+        with restoring(self.name):
+            return (VecchiaBlock if is_approximate else ProcessBlock).restore(state)
 
     def score(self, candidates: Sequence[Training]) -> NDArray[np.float64]:
         from ivcore_gp.fitting import score

@@ -1,0 +1,133 @@
+"""More runs than an exact fit can afford: a regression on anchor runs, then Vecchia's nearest-neighbour conditioning.
+
+Neighbours alone would throw away the long reach of a smooth response, and the error would jump at the switch.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore import Block, StudentT, Training, UserError
+from ivcore_gp import fitting
+from ivcore_gp.algebra import Array
+from ivcore_gp.anchored import Anchored
+from ivcore_gp.block import ProcessBlock
+from ivcore_gp.least_squares import correlation_of
+from ivcore_gp.neighbours import NEIGHBOURS, Neighbours
+from ivcore_gp.options import Options
+from ivcore_gp.regression import LEAST_VARIANCE
+
+ANCHORS = 3000
+"""Up to this many distinct runs the fit is exact."""
+MOST_RUNS = 1_000_000
+_LEVEL, _NORMAL_QUANTILE = 0.95, 1.959964
+
+
+@dataclass(frozen=True, eq=False)
+class VecchiaBlock(Block):
+    broad: Anchored
+    local: Neighbours | None
+    scale: Array
+    """(q,) from relative sds to the components' own."""
+    held_mean: Array
+    """(runs, q) each training run predicted without it."""
+    held_sd: Array
+    """(runs,) relative."""
+    correlation: Array
+    """(q, q) of the leave-one-out errors."""
+
+    @classmethod
+    def restore(cls, state: Mapping[str, NDArray[Any]]) -> "VecchiaBlock":
+        def read(name: str, *shape: int) -> Array:
+            # Reshaping checks the sizes, which the compiled loops do not.
+            return np.array(state[f"vecchia_{name}"], np.float64, order="C").reshape(shape)
+
+        anchors = ProcessBlock.restore(state)
+        (k, d), q, p = anchors.x.shape, anchors.y.shape[1], len(anchors.terms)
+        posterior = np.zeros((k + p, k + p))
+        posterior[np.tri(k + p, dtype=bool)] = read("posterior", (k + p) * (k + p + 1) // 2)
+        local, held_sd = None, read("held_sd", -1)
+        if n := int(read("local_runs")):
+            if n <= NEIGHBOURS:
+                raise ValueError("too few runs to be neighbours")
+            arrays = read("x", n, d), read("residuals", n, q), read("noise", n)
+            local = Neighbours(anchors.correlation, *arrays, float(read("shrink")), float(read("nugget")))
+        broad = Anchored(anchors, posterior, float(read("misfit")))
+        return cls(
+            broad, local, read("scale", q), read("held_mean", len(held_sd), q), held_sd, read("correlation", q, q)
+        )
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        broad, local = self.broad, self.local
+        own = {name: getattr(self, name) for name in ("scale", "held_mean", "held_sd", "correlation")}
+        own |= {"posterior": broad.posterior[np.tri(len(broad.posterior), dtype=bool)], "misfit": broad.misfit}
+        own["local_runs"] = len(local.x) if local else 0
+        if local:
+            own |= {name: getattr(local, name) for name in ("x", "residuals", "noise", "shrink", "nugget")}
+        return broad.anchors.state() | {f"vecchia_{name}": np.asarray(value) for name, value in own.items()}
+
+    def _expect(self, x: Array) -> tuple[Array, Array | float]:
+        """The means, and the share of the broad part's variance that the neighbours leave."""
+        means = self.broad.anchors.mean(x)
+        if not self.local:
+            return means, 1.0
+        residuals, shares = self.local.predict(np.ascontiguousarray(x, np.float64))
+        return means + residuals, shares
+
+    def mean(self, x: Array) -> Array:
+        return self._expect(x)[0]
+
+    def predict(self, x: Array) -> StudentT:
+        means, shares = self._expect(x)
+        sd = np.sqrt(self.broad.variances(np.ascontiguousarray(x, np.float64)) * shares)
+        nugget = self.broad.anchors.correlation.nugget
+        if self.local:
+            nugget *= self.local.nugget / (1 + self.local.nugget)
+        return StudentT(means, sd[:, None] * self.scale, self.correlation, np.inf, nugget**0.5 * self.scale)
+
+    def between(self, x: Array, other: Array) -> Array:
+        """As in the broad part."""
+        return self.broad.between(x, other)
+
+    def leave_one_out(self) -> StudentT:
+        return StudentT(self.held_mean, self.held_sd[:, None] * self.scale, self.correlation, np.inf)
+
+    def describe(self) -> str:
+        anchors = self.broad.anchors
+        local = f"{NEIGHBOURS} neighbours" if self.local else "no need of neighbours"
+        return (
+            f"Vecchia approximation for {len(self.held_sd):,} runs, with {len(anchors.x):,} anchors and {local}; "
+            f"{anchors.describe()}"
+        )
+
+
+def fit(options: Options, training: Training) -> Block:
+    """Exact if the distinct runs are few enough."""
+    if len(training.x) > MOST_RUNS:
+        raise UserError(
+            f"The gp backend takes at most {MOST_RUNS:,} runs, not {len(training.x):,}. "
+            'Fit to a subset of them, or use the backend "linear".'
+        )
+    if len(training.x) <= ANCHORS:
+        return fitting.fit(options, training)
+    x, y, rows = fitting._distinct(training)
+    # The exact fit also refuses runs that differ at one point, but it sees only the anchors.
+    if not options.nugget and len(np.unique(x, axis=0)) < len(x):
+        raise UserError("Runs at the same point differ, so no fit can pass through them all. Set nugget = true.")
+    if len(x) <= ANCHORS:
+        return fitting.fit(options, training)
+    noise = fitting._noise(training, rows)
+    anchors = fitting.fit(options, replace(training, x=x[:ANCHORS], y=y[:ANCHORS], noise=noise[:ANCHORS]))
+    broad, residuals, errors, variances = Anchored.fit(anchors, x, y, noise)
+    local = Neighbours.fit(anchors.correlation, x, residuals, noise, errors, interpolate=not options.nugget)
+    if local:
+        mended, shares = local.leave_one_out()
+        errors, variances = errors - mended, variances * shares
+    sd = np.sqrt(variances)
+    standard = errors / sd[:, None]
+    # Errors have heavy tails, so their mean square would not give the stated coverage.
+    scale = np.quantile(np.abs(standard), _LEVEL, axis=0) / _NORMAL_QUANTILE + LEAST_VARIANCE**0.5
+    return VecchiaBlock(broad, local, scale, (y - errors)[rows], sd[rows], correlation_of(standard))
