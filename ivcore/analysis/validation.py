@@ -112,7 +112,7 @@ def cross_validate(emulator: Emulator, runs: "Mapping[Any, xr.DataArray]", eleme
 
         def refit(mask: NDArray[np.bool_]) -> tuple[Emulator, Ensemble]:
             try:
-                refitted = fit_ensemble(specification, usable.subset(~mask))
+                refitted = fit_ensemble(specification, usable.subset(~mask), emulator.function)
             except UserError as error:
                 raise UserError(f"With {mask.sum()} of {len(usable)} runs held out for testing: {error}") from None
             advance(1)
@@ -145,7 +145,7 @@ def _score(
 ) -> Validation:
     held_out, rows, summary = {}, [], []
     for name, positions in shown.items():
-        routes: tuple[Route, ...] = ("stacked", "chained") if name in emulator.blocks["stage 2"] else ("stacked",)
+        routes: tuple[Route, ...] = ("stacked", "chained") if name in emulator.chained_outputs else ("stacked",)
         for route in routes:
             held = _hold_out(emulator, trials, name, positions, route)
             held_out[name, held.route] = held

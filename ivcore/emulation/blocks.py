@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.plugin.backend import Backend, Block, LeavesOneOut, Scores, StudentT, Training
+from ivcore.plugin.backend import Backend, Block, CovariesPoints, LeavesOneOut, Scores, StudentT, Training
 from ivcore.schema.space import Array
+
+Stage = Literal["stage 1", "stage 2", "stacked"]
 
 _FOLDS = 10
 # A spread this small beside the values is rounding.
@@ -63,18 +66,81 @@ class Scaling:
         return arguments if self._is_unit else (arguments - self.low) / self.width
 
 
+def some_components(predicted: StudentT, columns: NDArray[np.intp]) -> StudentT:
+    noise = predicted.noise[..., columns] if isinstance(predicted.noise, np.ndarray) else predicted.noise
+    correlation = predicted.correlation[np.ix_(columns, columns)]
+    return StudentT(predicted.mean[:, columns], predicted.sd[:, columns], correlation, predicted.dof, noise)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """How the replicates of a stochastic simulator scatter about their mean."""
+
+    logs: "ScaledBlock"
+    """From the inputs to the logs of the components' variances."""
+    gain: Array
+    """(q,) factors on those variances."""
+    of_means: Array
+    """(q,) the average variance that this leaves in the means that the main block was fitted to."""
+    correlation: Array
+
+    def variance(self, arguments: Array) -> Array:
+        """(m, q) from arguments that start with the inputs."""
+        return self.gain * np.exp(np.minimum(self.logs.mean(arguments), 100))
+
+    def added_to(self, predicted: StudentT, arguments: Array) -> StudentT:
+        """From the main block's prediction of a mean of replicates to that of one run."""
+        noise = self.variance(arguments)
+        # A nugget beyond the known noise is lack of fit, and stays.
+        latent = np.maximum(predicted.sd**2 - np.minimum(np.square(predicted.noise), self.of_means), 0)
+        return StudentT(predicted.mean, np.sqrt(latent + noise), self.correlation, predicted.dof, np.sqrt(noise))
+
+
 @dataclass(frozen=True)
 class ScaledBlock:
     """Takes arguments as the emulator has them: inputs on the unit cube, then components."""
 
     scaling: Scaling
     block: Block
+    centre: Array
+    spread: Array
+    """With `centre`, undoes the standardising that the backend is promised; both are empty if none was needed."""
+    columns: NDArray[np.intp] | None = None
+    """This variable's components, in a block that it shares with others."""
+    scatter: Scatter | None = None
+
+    def unscaled(self, predicted: StudentT) -> StudentT:
+        if len(self.spread):
+            mean, sd = self.centre + self.spread * predicted.mean, self.spread * predicted.sd
+            predicted = replace(predicted, mean=mean, sd=sd, noise=self.spread * predicted.noise)
+        return predicted if self.columns is None else some_components(predicted, self.columns)
 
     def predict(self, arguments: Array) -> StudentT:
-        return self.block.predict(self.scaling(arguments))
+        predicted = self.unscaled(self.block.predict(self.scaling(arguments)))
+        return self.scatter.added_to(predicted, arguments) if self.scatter else predicted
 
     def mean(self, arguments: Array) -> Array:
-        return self.block.mean(self.scaling(arguments))
+        mean = self.block.mean(self.scaling(arguments))
+        if len(self.spread):
+            mean = self.centre + self.spread * mean
+        return mean if self.columns is None else mean[:, self.columns]
+
+    @property
+    def covaries(self) -> bool:
+        return isinstance(self.block, CovariesPoints)
+
+    def between(self, arguments: Array, other: Array) -> Array:
+        """(m, k) correlations of the errors of two different runs. Only for a block that `covaries`."""
+        assert isinstance(self.block, CovariesPoints)
+        correlation = self.block.between(self.scaling(arguments), self.scaling(other))
+        if self.scatter:
+            plain = replace(self, scatter=None)
+            shares = [(plain.predict(at).sd / self.predict(at).sd).mean(axis=1) for at in (arguments, other)]
+            correlation = correlation * np.outer(*shares)
+        return correlation
+
+    def describe(self) -> str:
+        return "shared block: " * (self.columns is not None) + self.block.describe()
 
 
 @dataclass(frozen=True)
@@ -86,16 +152,23 @@ class Fit:
     scaled: ScaledBlock
 
     @classmethod
-    def of(cls, backend: Backend, inputs: Array, others: Array, components: Array, seed: int) -> "Fit":
-        """Fit (runs, q) standardised `components` to `inputs` and any `others` beside them."""
+    def of(
+        cls, backend: Backend, inputs: Array, others: Array, components: Array, seed: int, noise: Array | None = None
+    ) -> "Fit":
+        """Fit (runs, q) `components` to `inputs` and any `others` beside them."""
         arguments = np.hstack([inputs, others])
         scaling = Scaling.of(arguments)
-        training = Training(scaling(arguments), components, int((scaling.columns < inputs.shape[1]).sum()), seed)
-        return cls(backend, training, ScaledBlock(scaling, backend.fit(training)))
+        # Means of replicates can agree exactly, and a backend is promised no constant column.
+        components = components + 1e-9 * np.outer(np.cos(np.arange(len(inputs))), ~varies(components))
+        y, centre, spread = standardised(components)
+        if np.allclose([centre, spread - 1], 0, atol=1e-9):
+            y, centre, spread = components, centre[:0], spread[:0]
+        training = Training(scaling(arguments), y, int((scaling.columns < inputs.shape[1]).sum()), seed, noise)
+        return cls(backend, training, ScaledBlock(scaling, backend.fit(training), centre, spread))
 
     def held_out(self) -> StudentT:
         """Each run predicted without it."""
-        return _held_out(self.backend, self.scaled.block, self.training)
+        return self.scaled.unscaled(_held_out(self.backend, self.scaled.block, self.training))
 
 
 def _held_out(backend: Backend, block: Block, training: Training) -> StudentT:
@@ -112,7 +185,7 @@ def _held_out(backend: Backend, block: Block, training: Training) -> StudentT:
             predicted = refit.predict(scaling(training.x[held]))
             mean[np.ix_(held, moving)] = centre + spread * predicted.mean
             sd[np.ix_(held, moving)] = spread * predicted.sd
-    return replace(block.predict(training.x[:1]), mean=mean, sd=sd)
+    return replace(block.predict(training.x[:1]), mean=mean, sd=sd, noise=0.0)
 
 
 def scores(backend: Backend, candidates: Sequence[Training]) -> Array:

@@ -28,12 +28,14 @@ class Ensemble:
     """Each variable's elements, after aggregation."""
     read: Callable[[str], Array]
     """Gives a variable's (runs, elements) values. Large fields are read one at a time, and not kept."""
+    ids: NDArray[np.int64]
+    """What the user calls each run: its id in a study, or else its row, from 0."""
 
     def __len__(self) -> int:
         return len(self.points)
 
     def subset(self, rows: NDArray[Any]) -> "Ensemble":
-        return Ensemble(self.points[rows], self.grids, lambda name: self.read(name)[rows])
+        return Ensemble(self.points[rows], self.grids, lambda name: self.read(name)[rows], self.ids[rows])
 
     @classmethod
     def of(cls, specification: Specification, runs: "Mapping[Any, xr.DataArray]") -> "Ensemble":
@@ -64,7 +66,9 @@ class Ensemble:
             return values.reshape(len(values), grids[name].size)
 
         points = np.column_stack([numbers(name, values) for name, values in zip(names, columns, strict=True)])
-        return cls(points, grids, read)
+        labels = columns[0][along].to_numpy()
+        ids = labels.astype(np.int64) if labels.dtype.kind in "iu" else np.arange(len(points))
+        return cls(points, grids, read, ids)
 
 
 def column(table: Any, name: str) -> Any:

@@ -1,32 +1,34 @@
 """Builds an emulator from a specification and runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ivcore import progress
-from ivcore.emulation.blocks import Fit, ScaledBlock, varies
-from ivcore.emulation.chaining import coupled_draws
-from ivcore.emulation.emulator import Emulator, Stage
+from ivcore.emulation import joining
+from ivcore.emulation.blocks import Fit, ScaledBlock, Stage, some_components, varies
+from ivcore.emulation.chaining import Chain
+from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.preparing import Prepared, prepare
-from ivcore.emulation.routes import passed_through
+from ivcore.emulation.record import Record
+from ivcore.emulation.remarks import remarks
+from ivcore.emulation.replicates import SiteFit, Sites, fit_to_sites
+from ivcore.emulation.sampling import coupling
 from ivcore.emulation.screening import check_enough, usable_runs
+from ivcore.emulation.second_stage import KnownFunction, KnownStage, passed_through
 from ivcore.parallel import thread_map
 from ivcore.plugin.backend import Backend, StudentT
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
-from ivcore.schema.errors import blamed_on, listing
+from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.space import Array, InputSpace
 from ivcore.schema.specification import Specification
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_POOR_ERROR = 0.7
-_POOR_REDUCTION = 0.9
 
 
 @dataclass
@@ -38,14 +40,11 @@ class _Work:
     reducer: Reducer
     prepared: Prepared = field(init=False)
     components: Array = field(init=False)
+    """(runs, q)"""
     floored: int = 0
-    blocks: dict[Stage, ScaledBlock] = field(default_factory=dict)
-    held_out: dict[Stage, StudentT] = field(default_factory=dict)
-
-    @property
-    def error(self) -> float:
-        guess = self.held_out.get("stacked") or self.held_out.get("stage 1")
-        return float(np.sqrt(np.mean((guess.mean - self.components) ** 2))) if guess else 0.0
+    last: SiteFit = field(init=False)
+    """Its stage-1 or stacked block, unless it is constant."""
+    stage_2: tuple[ScaledBlock, StudentT] | None = None
 
 
 def backend_of(specification: Specification, variable: str) -> Backend:
@@ -54,12 +53,14 @@ def backend_of(specification: Specification, variable: str) -> Backend:
     return create(Backend, specification.backend, "backend")
 
 
-def fit_emulator(specification: Specification, runs: "Mapping[Any, xr.DataArray]") -> Emulator:
+def fit_emulator(
+    specification: Specification, runs: "Mapping[Any, xr.DataArray]", stage_2: KnownFunction | None = None
+) -> Emulator:
     """Fit to a dataset that has the inputs and variables along one dimension of runs."""
-    return fit_ensemble(specification, Ensemble.of(specification, runs))
+    return fit_ensemble(specification, Ensemble.of(specification, runs), stage_2)
 
 
-def fit_ensemble(specification: Specification, runs: Ensemble) -> Emulator:
+def fit_ensemble(specification: Specification, runs: Ensemble, stage_2: KnownFunction | None = None) -> Emulator:
     works = [
         _Work(
             name,
@@ -69,92 +70,117 @@ def fit_ensemble(specification: Specification, runs: Ensemble) -> Emulator:
         for name, variable in specification.variables.items()
     ]
     runs, notes = usable_runs(specification, runs)
-    works = [work for work in works if work.name in runs.grids]
-    inputs = InputSpace(specification.varied).to_unit(runs.points)
-    outputs = [work for work in works if work.name in specification.outputs]
+    fitter = _Fitter(specification, runs, [work for work in works if work.name in runs.grids], stage_2)
+    emulator = fitter.fit()
+    return replace(emulator, notes=(*notes, *remarks(emulator, {work.name: work.floored for work in works})))
 
-    with progress.task("Fitting", len(works) + 2 * len(outputs)) as advance:
 
-        def fit_block(work: _Work, stage: Stage, inputs: Array, others: Array) -> None:
-            if work.prepared.size:
-                fit = Fit.of(work.backend, inputs, others, work.components, specification.seed)
-                work.blocks[stage], work.held_out[stage] = fit.scaled, fit.held_out()
+class _Fitter:
+    def __init__(
+        self, specification: Specification, runs: Ensemble, works: list[_Work], function: KnownFunction | None
+    ) -> None:
+        self.specification, self.runs, self.works, self.function = specification, runs, works, function
+        self.seed = specification.seed
+        self.inputs = InputSpace(specification.varied).to_unit(runs.points)
+        self.sites = Sites.of(self.inputs, self.seed)
 
-        def first_step(work: _Work) -> None:
-            _prepare(work, specification, runs, inputs)
-            if work.name in specification.intermediates:
-                fit_block(work, "stage 1", inputs, inputs[:, :0])
-            advance(1)
+    def _varying(self, names: Mapping[str, object]) -> list[_Work]:
+        return [work for work in self.works if work.name in names and work.prepared.size]
 
-        thread_map(first_step, works)
-        stage_1 = [work for work in works if "stage 1" in work.blocks]
-        guesses, truths = [work.held_out["stage 1"] for work in stage_1], [work.components for work in stage_1]
-        arguments: dict[Stage, tuple[Array, Array]] = {
-            "stacked": (inputs, np.hstack([inputs[:, :0], *(guess.mean for guess in guesses)]))
+    def fit(self) -> Emulator:
+        specification = self.specification
+        with progress.task("Fitting", len(self.works) + 2 * len(specification.outputs)) as advance:
+
+            def first_step(work: _Work) -> None:
+                self._prepare(work)
+                if work.name in specification.intermediates and work.prepared.size:
+                    self._fit_last(work, [])
+                advance(1)
+
+            thread_map(first_step, self.works)
+            stage_1, outputs = self._varying(specification.intermediates), self._varying(specification.outputs)
+            if len(stage_1) > 1 and len(self.sites.inputs) == len(self.inputs):
+                guesses = {work.name: work.last.at_sites for work in stage_1}
+                thread_map(self._join, joining.candidates({work.name: work.components for work in stage_1}, guesses))
+            if self.function and not stage_1:
+                raise UserError("stage_2: no intermediate varies, so the function has nothing to take. Remove it.")
+            steps = [self._fit_last, self._fit_stage_2] if stage_1 and not self.function else [self._fit_last]
+
+            def second_step(job: tuple[Any, _Work]) -> None:
+                job[0](job[1], stage_1)
+                advance(2 // len(steps))
+
+            thread_map(second_step, [(step, work) for step in steps for work in outputs])
+        return self._assemble(stage_1, outputs)
+
+    def _prepare(self, work: _Work) -> None:
+        values, variable = self.runs.read(work.name), self.specification.variables[work.name]
+        if varies(values).any():
+            check_enough(self.sites.inputs)
+        with blamed_on(self.specification.key_of(work.name)):
+            work.prepared, work.floored = prepare(
+                variable, self.runs.grids[work.name], values, self.inputs, work.backend, work.reducer, self.seed
+            )
+        work.components = work.prepared.encode(values)
+
+    def _fit_last(self, work: _Work, stage_1: list[_Work]) -> None:
+        others = np.hstack([self.sites.inputs[:, :0], *(each.last.at_sites for each in stage_1)])
+        work.last = fit_to_sites(work.backend, self.sites, others, work.components, self.seed)
+
+    def _truths(self, works: list[_Work]) -> list[Array]:
+        return [work.components[self.sites.sample] for work in works]
+
+    def _fit_stage_2(self, work: _Work, stage_1: list[_Work]) -> None:
+        through = self.inputs[self.sites.sample][:, passed_through(self.specification)]
+        fit = Fit.of(work.backend, through, np.hstack(self._truths(stage_1)), self._truths([work])[0], self.seed)
+        work.stage_2 = fit.scaled, fit.held_out()
+
+    def _join(self, names: list[str]) -> None:
+        works = [work for work in self.works if work.name in names]
+        if any(work.backend != works[0].backend for work in works):
+            return
+        truths = [work.components for work in works]
+        joint = fit_to_sites(works[0].backend, self.sites, self.inputs[:, :0], np.hstack(truths), self.seed)
+        if joining.is_better(truths, [work.last.at_sites for work in works], joint.at_sites):
+            edges = np.cumsum([work.prepared.size for work in works])
+            for work, columns in zip(works, np.split(np.arange(edges[-1]), edges), strict=False):
+                block = replace(joint.block, columns=columns)
+                work.last = SiteFit(block, joint.at_sites[:, columns], some_components(joint.of_sample, columns))
+
+    def _assemble(self, stage_1: list[_Work], outputs: list[_Work]) -> Emulator:
+        last, sample = [*stage_1, *outputs], self.sites.sample
+        variables = {work.name: work.prepared for work in self.works}
+        second = {work.name: work.stage_2 for work in outputs if work.stage_2}
+        blocks: dict[Stage, dict[str, ScaledBlock]] = {
+            "stage 1": {work.name: work.last.block for work in stage_1},
+            "stage 2": {name: block for name, (block, _) in second.items()},
+            "stacked": {work.name: work.last.block for work in outputs},
         }
-        if stage_1:
-            arguments["stage 2"] = inputs[:, passed_through(specification)], np.hstack(truths)
-
-        def second_step(job: tuple[_Work, Stage]) -> None:
-            fit_block(*job, *arguments[job[1]])
-            advance(2 // len(arguments))
-
-        thread_map(second_step, [(work, stage) for stage in arguments for work in outputs])
-
-    stages: tuple[Stage, ...] = ("stage 1", "stage 2", "stacked")
-    blocks = {stage: {work.name: work.blocks[stage] for work in works if stage in work.blocks} for stage in stages}
-    return Emulator(
-        specification,
-        variables={work.name: work.prepared for work in works},
-        blocks=blocks,
-        draws=coupled_draws(guesses, truths, specification.seed) if stage_1 else np.empty((1, 0)),
-        runs=len(runs),
-        errors={work.name: work.error for work in works},
-        notes=(*notes, *_partly_constant(works), *(note for work in works for note in _notes(work))),
-    )
-
-
-def _prepare(work: _Work, specification: Specification, runs: Ensemble, inputs: Array) -> None:
-    values = runs.read(work.name)
-    if varies(values).any():
-        check_enough(inputs)
-    with blamed_on(specification.key_of(work.name)):
-        variable, grid = specification.variables[work.name], runs.grids[work.name]
-        work.prepared, work.floored = prepare(
-            variable, grid, values, inputs, work.backend, work.reducer, specification.seed
+        held_out: dict[Stage, dict[str, StudentT]] = {
+            "stage 1": {work.name: work.last.of_sample for work in stage_1},
+            "stage 2": {name: guess for name, (_, guess) in second.items()},
+            "stacked": {work.name: work.last.of_sample for work in outputs},
+        }
+        truths = {work.name: work.components[sample] for work in self.works}
+        known_sd = {}
+        for work in outputs if self.function else []:
+            assert self.function is not None
+            known = KnownStage(self.function, self.specification, variables, work.name, np.empty(0))
+            misses = known.mean(self.inputs[sample], np.hstack(self._truths(stage_1))) - truths[work.name]
+            known_sd[work.name] = np.sqrt(np.mean(misses**2, axis=0))
+        errors = dict.fromkeys(variables, 0.0)
+        for work in last:
+            means = self.sites.means(work.components)
+            errors[work.name] = float(np.sqrt(np.mean((work.last.at_sites - means) ** 2) / means.var(axis=0).mean()))
+        return Emulator(
+            self.specification,
+            variables,
+            blocks,
+            chain=Chain.of(list(held_out["stage 1"].values()), self._truths(stage_1), self.seed) if stage_1 else None,
+            coupling=coupling([work.last.of_sample for work in last], self._truths(last)),
+            record=Record(self.runs.ids[sample], self.inputs[sample], truths, held_out),
+            runs=len(self.runs),
+            errors=errors,
+            known_sd=known_sd,
+            function=self.function,
         )
-    work.components = work.prepared.encode(values)
-
-
-def _partly_constant(works: list[_Work]) -> list[str]:
-    """One note for them all, since every series of a model may start from a fixed value."""
-    counts = {
-        work.name: int(np.sum((work.prepared.spread == 0) & ~np.isnan(work.prepared.constant)))
-        for work in works
-        if work.prepared.size
-    }
-    names = listing(f"{name} ({count})" for name, count in counts.items() if count)
-    return [f"Some elements are constant over the runs, and are predicted as such: {names}."] if names else []
-
-
-def _notes(work: _Work) -> list[str]:
-    name, prepared, notes = work.name, work.prepared, []
-    if not prepared.size:
-        notes.append(f"{name} is constant over the runs, and is predicted as that constant.")
-    if work.floored:
-        floor = prepared.transform.floor * prepared.transform.unit
-        notes.append(
-            f"{name}: {work.floored} values lie on the edge of what the {prepared.transform} transform takes, "
-            f"as zeros do, and were moved in by {floor:.3g}."
-        )
-    if prepared.explained < _POOR_REDUCTION:
-        notes.append(
-            f"{name}: its components explain only {max(prepared.explained, 0):.0%} of its variance. "
-            "Name the elements that matter in keep, or aggregate it."
-        )
-    if work.error > _POOR_ERROR:
-        notes.append(
-            f"{name}: the leave-one-out error is {work.error:.2f} of its sd, little better than a flat guess. "
-            "Add runs, narrow the ranges, or try another transform."
-        )
-    return notes

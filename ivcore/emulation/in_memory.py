@@ -8,6 +8,7 @@ import numpy as np
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.ensemble import column, numbers
 from ivcore.emulation.fitting import fit_emulator
+from ivcore.emulation.second_stage import KnownFunction
 from ivcore.schema.columns import gather
 from ivcore.schema.space import Array, range_of
 from ivcore.schema.specification import Declaration, specify
@@ -28,12 +29,15 @@ def fit(
     *,
     backend: str = "gp",
     options: Mapping[str, Any] | None = None,
+    stage_2: KnownFunction | None = None,
+    exclude: Iterable[int] = (),
     seed: int = 0,
 ) -> Emulator:
     """Fit an emulator to runs: a Dataset along a dimension of runs, or a DataFrame with a row for each.
 
     `inputs`, `intermediates` and `outputs` list names, or map each name to its settings as in `study.toml`.
     Ranges default to those of the data. Columns such as `flux[10]` and `flux[20]` form the series `flux`.
+    `stage_2` is a known function from the intermediates to the outputs; `exclude` lists rows to leave out, from 0.
     """
     import pandas as pd
     import xarray as xr
@@ -41,7 +45,8 @@ def fit(
     sections = {"inputs": inputs, "intermediates": intermediates, "outputs": outputs}
     file = StudyFile.parse(
         {key: _settings(names) for key, names in sections.items()}
-        | {"backend": {**(options or {}), "plugin": backend}, "seed": seed}
+        | {"backend": {**(options or {}), "plugin": backend}, "seed": seed, "exclude": list(exclude)}
+        | {"stage_2": getattr(stage_2, "__name__", "function") if stage_2 else ""}
     )
     names = [*file.inputs, *file.intermediates, *file.outputs]
     runs: Mapping[Any, xr.DataArray]
@@ -56,7 +61,7 @@ def fit(
         for name, entry in file.inputs.items()
     }
     file = StudyFile.parse(dict(file) | {"inputs": ranged})
-    return fit_emulator(specify(file, Declaration()), runs)
+    return fit_emulator(specify(file, Declaration()), runs, stage_2)
 
 
 def _settings(names: Names) -> dict[str, Any]:

@@ -22,6 +22,8 @@ class Prediction:
     selection: Selection
     mean: Array
     sd: Array
+    noise_share: Array
+    """How much of `sd` is the scatter of runs about their mean, from 0 to 1."""
     median: Array
     lower: Array
     """The 2.5% quantile."""
@@ -34,9 +36,14 @@ class Prediction:
     def elements(self) -> list[Element]:
         return self.selection.elements
 
+    @property
+    def sd_of_mean(self) -> Array:
+        """The uncertainty of the mean response, which more runs would remove. `sd` adds the noise of one run."""
+        return np.asarray(self.sd * np.sqrt(np.maximum(1 - self.noise_share**2, 0)))
+
     @cached_property
     def table(self) -> "pd.DataFrame":
-        """A row for each point and element: `point,variable,at,mean,sd,lower,upper,outside`."""
+        """A row for each point and element: `point,variable,at,mean,sd,lower,upper,sd_of_mean,outside`."""
         import pandas as pd
 
         points, count = self.mean.shape
@@ -44,7 +51,7 @@ class Prediction:
         return pd.DataFrame(
             {"point": np.repeat(np.arange(points), count)}
             | {key: pd.array([getattr(e, key) for e in self.elements], "str").take(each) for key in ("variable", "at")}
-            | {name: getattr(self, name).ravel() for name in ("mean", "sd", "lower", "upper")}
+            | {name: getattr(self, name).ravel() for name in ("mean", "sd", "lower", "upper", "sd_of_mean")}
             | {"outside": np.repeat(self.outside, count)},
             copy=False,
         )

@@ -19,6 +19,7 @@ Positions = NDArray[np.intp]
 
 _MOST_COMPONENTS = 20
 _RUNS_A_COMPONENT = 4
+_MOST_MODES = 12
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Prepared:
     """(e,) each element's sd over the runs, on the transformed scale; 0 where it is constant or masked."""
     constant: Array
     """(e,) the value, in own units, where `spread` is 0; NaN where masked."""
+    modes: Array
+    """(r, e) patterns, in units of `spread`, whose squares add up to the variance that the reduction left out."""
 
     @property
     def size(self) -> int:
@@ -70,7 +73,7 @@ def prepare(
     offset, spread, left_out = np.zeros((3, grid.size))
     if not moving.any():
         nothing = Reduction(offset, np.zeros((grid.size, 0)), np.zeros((0, grid.size)), left_out)
-        return Prepared(grid, Transform(), nothing, spread, constant), 0
+        return Prepared(grid, Transform(), nothing, spread, constant, nothing.decode), 0
 
     values = values if moving.all() else values[:, moving]
     keep = (np.cumsum(moving) - 1)[kept].tolist()
@@ -91,4 +94,19 @@ def prepare(
         reduced.decode * sd[:, None],
         reduced.left_out,
     )
-    return Prepared(grid, transform, Reduction(offset, encode, decode, left_out), spread, constant), floored
+    patterns = _modes(values, reduced, seed)
+    modes = np.zeros((len(patterns), grid.size))
+    modes[:, moving] = patterns
+    return Prepared(grid, transform, Reduction(offset, encode, decode, left_out), spread, constant, modes), floored
+
+
+def _modes(values: Array, reduction: Reduction, seed: int) -> Array:
+    """The leading patterns of what the reduction leaves out, by a randomised range finder, never forming it."""
+    if not reduction.left_out.any():
+        return np.empty((0, values.shape[1]))
+    components = values @ reduction.encode
+    patterns = np.random.default_rng(seed).normal(size=(min(_MOST_MODES, *values.shape), values.shape[1]))
+    for _ in range(2):
+        basis = np.linalg.qr(values @ patterns.T - components @ (reduction.decode @ patterns.T)).Q
+        patterns = basis.T @ values - (basis.T @ components) @ reduction.decode
+    return np.asarray(patterns * np.sqrt(reduction.left_out / (np.sum(patterns**2, axis=0) + 1e-300)))

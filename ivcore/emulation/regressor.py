@@ -49,7 +49,9 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
             }
         )
         grids = {name: Grid(variable=name, coords={}) for name in columns}
-        self.emulator_ = fit_ensemble(specification, Ensemble(points, grids, columns.__getitem__))
+        self.emulator_ = fit_ensemble(
+            specification, Ensemble(points, grids, columns.__getitem__, np.arange(len(points)))
+        )
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:

@@ -5,12 +5,10 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ivcore.emulation.selection import Part
 from ivcore.plugin.backend import StudentT
 from ivcore.schema.space import Array
-from ivcore.schema.specification import Specification
 
 if TYPE_CHECKING:
     from ivcore.emulation.emulator import Emulator
@@ -21,11 +19,6 @@ ROUTES: tuple[Route, ...] = ("stacked", "chained")
 _LEVELS = (0.025, 0.5, 0.975)
 # Stage 2's variance costs far more than its mean and changes slowly, so fewer draws average it.
 _DRAWS_FOR_VARIANCE = 16
-
-
-def passed_through(specification: Specification) -> NDArray[np.bool_]:
-    """Which varied inputs stage 2 takes beside the components."""
-    return np.array([entry.through for entry in specification.varied.values()])
 
 
 @cache
@@ -42,6 +35,9 @@ class Marginal:
 
     mean: Array
     sd: Array
+    """Of a new run."""
+    noise: Array
+    """The part of `sd` by which runs scatter about the mean response."""
     quantiles: tuple[Array, ...]
     """At 2.5, 50 and 97.5%."""
 
@@ -51,70 +47,51 @@ class Batch:
 
     def __init__(self, emulator: "Emulator", unit: Array) -> None:
         self._emulator = emulator
-        self._unit = unit
+        self.unit = unit
         self._means: dict[str, Array] = {}
         self._predictions: dict[str, StudentT] = {}
 
-    @property
-    def _stacked_arguments(self) -> Array:
-        means = [self.mean(name) for name in self._emulator.blocks["stage 1"]]
-        return np.concatenate([self._unit, *means], axis=1) if means else self._unit
+    def arguments(self, variable: str) -> Array:
+        """What the variable's last block takes: the inputs, and for a stacked block stage 1's means too."""
+        stage_1 = self._emulator.blocks["stage 1"]
+        if not stage_1 or variable in stage_1:
+            return self.unit
+        return np.concatenate([self.unit, *map(self.mean, stage_1)], axis=1)
 
     def mean(self, variable: str) -> Array:
         """(points, q) means of the components: by stage 1, or for an output by the stacked route."""
         if variable not in self._means:
-            blocks = self._emulator.blocks
-            if variable in blocks["stacked"]:
-                self._means[variable] = blocks["stacked"][variable].mean(self._stacked_arguments)
-            elif variable in blocks["stage 1"]:
-                self._means[variable] = blocks["stage 1"][variable].mean(self._unit)
-            else:
-                self._means[variable] = self._unit[:, :0]
+            block = self._emulator.last_blocks.get(variable)
+            self._means[variable] = block.mean(self.arguments(variable)) if block else self.unit[:, :0]
         return self._means[variable]
 
     def components(self, variable: str) -> StudentT:
         """As `mean`, with the whole distribution."""
         if variable not in self._predictions:
-            blocks = self._emulator.blocks
-            if variable in blocks["stacked"]:
-                predicted = blocks["stacked"][variable].predict(self._stacked_arguments)
-            elif variable in blocks["stage 1"]:
-                predicted = blocks["stage 1"][variable].predict(self._unit)
+            if block := self._emulator.last_blocks.get(variable):
+                predicted = block.predict(self.arguments(variable))
             else:
-                predicted = StudentT(self._unit[:, :0], self._unit[:, :0], np.eye(0), np.inf)
+                predicted = StudentT(self.unit[:, :0], self.unit[:, :0], np.eye(0), np.inf)
             self._predictions[variable], self._means[variable] = predicted, predicted.mean
         return self._predictions[variable]
 
-    def marginal(self, part: Part, route: Route) -> Marginal:
+    def marginal(self, part: Part, route: Route = "stacked") -> Marginal:
         """The distribution of each of these elements."""
-        if route == "chained" and part.variable in self._emulator.blocks["stage 2"]:
+        if route == "chained" and part.variable in self._emulator.chained_outputs:
             return self._chained(part)
-        predicted = self.components(part.variable)
-        mean, sd = part.decode(predicted.mean), part.decode_sd(predicted)
-        half_width = sd * sds_to(_LEVELS[-1], predicted.dof)
-        return Marginal(mean, sd, (mean - half_width, mean, mean + half_width))
-
-    @property
-    def _drawn_arguments(self) -> Array:
-        """(points, draws, arguments of stage 2)"""
-        emulator = self._emulator
-        stage_1 = [self.components(name) for name in emulator.blocks["stage 1"]]
-        mean, sd = np.hstack([each.mean for each in stage_1]), np.hstack([each.sd for each in stage_1])
-        through = self._unit[:, None, passed_through(emulator.specification)]
-        drawn = mean[:, None] + sd[:, None] * emulator.draws[:, :-1]
-        return np.concatenate([through.repeat(len(emulator.draws), axis=1), drawn], axis=2)
+        return student_marginal(part, self.components(part.variable))
 
     def _chained(self, part: Part) -> Marginal:
-        block = self._emulator.blocks["stage 2"][part.variable]
-        arguments = self._drawn_arguments
-        points, draws, count = arguments.shape
-        means = part.decode(block.mean(arguments.reshape(-1, count)))
-        means = means.reshape(points, draws, -1)
-        few = block.predict(arguments[:, :_DRAWS_FOR_VARIANCE].reshape(-1, count))
-        variance = (part.decode_sd(few) ** 2).reshape(points, _DRAWS_FOR_VARIANCE, -1).mean(axis=1)
-        outcomes = (
-            np.ascontiguousarray(means.transpose(0, 2, 1)) + np.sqrt(variance)[..., None] * self._emulator.draws[:, -1]
-        )
+        chain, stage_2 = self._emulator.chain, self._emulator.second_stage(part.variable)
+        assert chain is not None
+        stage_1 = [self.components(name) for name in self._emulator.blocks["stage 1"]]
+        drawn = chain.drawn(np.hstack([each.mean for each in stage_1]), np.hstack([each.sd for each in stage_1]))
+        (points, draws, count), few = drawn.shape, _DRAWS_FOR_VARIANCE
+        means = part.decode(stage_2.mean(self.unit.repeat(draws, axis=0), drawn.reshape(-1, count)))
+        means = np.ascontiguousarray(means.reshape(points, draws, -1).transpose(0, 2, 1))
+        predicted = stage_2.predict(self.unit.repeat(few, axis=0), drawn[:, :few].reshape(-1, count))
+        variance = (part.decode_sd(predicted) ** 2).reshape(points, few, -1).mean(axis=1)
+        outcomes = means + np.sqrt(variance)[..., None] * chain.draws[:, -1]
         outcomes.sort(axis=2)
         # The draws are stratified, so the k-th of them stands at the level (k + 1/2) / draws.
         ranks, shares = np.divmod(np.array(_LEVELS) * draws - 0.5, 1)
@@ -122,4 +99,14 @@ class Batch:
             outcomes[..., int(rank)] * (1 - share) + outcomes[..., int(rank) + 1] * share
             for rank, share in zip(ranks, shares, strict=True)
         )
-        return Marginal(means.mean(axis=1), np.sqrt(variance + means.var(axis=1)), quantiles)
+        sd = np.sqrt(variance + means.var(axis=2))
+        # Only the stacked block sees how runs at one point scatter.
+        noise = np.minimum(part.decode_noise(self.components(part.variable)), sd)
+        return Marginal(means.mean(axis=2), sd, noise, quantiles)
+
+
+def student_marginal(part: Part, predicted: StudentT) -> Marginal:
+    """The distribution of elements, from that of their variable's components."""
+    mean, sd = part.decode(predicted.mean), part.decode_sd(predicted)
+    half_width = sd * sds_to(_LEVELS[-1], predicted.dof)
+    return Marginal(mean, sd, part.decode_noise(predicted), (mean - half_width, mean, mean + half_width))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.emulation.blocks import ScaledBlock, Scaling
+from ivcore.emulation.blocks import ScaledBlock, Scaling, Scatter
+from ivcore.emulation.chaining import Chain
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.fitting import backend_of
 from ivcore.emulation.preparing import Prepared
+from ivcore.emulation.record import Record
+from ivcore.emulation.second_stage import KnownFunction
 from ivcore.emulation.transforms import Transform
+from ivcore.plugin.backend import StudentT
 from ivcore.plugin.reducer import Reduction
 from ivcore.schema.elements import Grid
 from ivcore.schema.errors import UserError
@@ -49,6 +53,23 @@ class _Pack:
         return {dtype: np.concatenate(pieces) for dtype, pieces in self._pieces.items()}
 
 
+def _by_block(nested: Mapping[Any, Mapping[str, Any]], change: Callable[[str, Any], Any]) -> dict[Any, dict[str, Any]]:
+    return {stage: {name: change(name, entry) for name, entry in entries.items()} for stage, entries in nested.items()}
+
+
+def _packed(scaled: ScaledBlock, pack: _Pack) -> dict[str, Any]:
+    arrays = {"centre": scaled.centre, "spread": scaled.spread, "columns": scaled.columns}
+    stored = {
+        "scaling": pack.add(asdict(scaled.scaling)),
+        "state": pack.add(scaled.block.state()),
+        "arrays": pack.add({name: array for name, array in arrays.items() if array is not None}),
+    }
+    if scaled.scatter:
+        stored["logs"] = _packed(scaled.scatter.logs, pack)
+        stored["scatter"] = pack.add({name: array for name, array in vars(scaled.scatter).items() if name != "logs"})
+    return stored
+
+
 def _digest(contents: Any, arrays: Mapping[str, NDArray[Any]]) -> str:
     """zarr reads a lost chunk as fill values, so the whole is checked."""
     digest = hashlib.sha256(json.dumps(contents, sort_keys=True).encode())
@@ -64,29 +85,30 @@ def save(emulator: Emulator, path: str | PathLike[str], fingerprint: str = "") -
     path = Path(path)
     if path.exists() and not _is_replaceable(path):
         raise UserError(f"{path} exists and is not an emulator. Choose another path, or remove it.")
-    pack = _Pack()
+    pack, record = _Pack(), emulator.record
     contents = {
         "specification": emulator.specification.model_dump(mode="json"),
         "runs": emulator.runs,
         "errors": dict(emulator.errors),
         "notes": list(emulator.notes),
-        "arrays": pack.add({"draws": emulator.draws}),
+        "arrays": pack.add({"coupling": emulator.coupling}),
+        "chain": emulator.chain and pack.add(vars(emulator.chain)),
+        "known_sd": pack.add(emulator.known_sd),
+        "record": {
+            "arrays": pack.add({"ids": record.ids, "inputs": record.inputs}),
+            "components": pack.add(record.components),
+            "held_out": _by_block(record.held_out, lambda _, guess: pack.add(vars(guess))),
+        },
         "variables": {
             name: {
                 "grid": prepared.grid.model_dump(mode="json"),
                 "transform": prepared.transform.model_dump(),
                 "reduction": pack.add(vars(prepared.reduction)),
-                "arrays": pack.add({"spread": prepared.spread, "constant": prepared.constant}),
+                "arrays": pack.add({"spread": prepared.spread, "constant": prepared.constant, "modes": prepared.modes}),
             }
             for name, prepared in emulator.variables.items()
         },
-        "blocks": {
-            stage: {
-                name: {"scaling": pack.add(asdict(scaled.scaling)), "state": pack.add(scaled.block.state())}
-                for name, scaled in blocks.items()
-            }
-            for stage, blocks in emulator.blocks.items()
-        },
+        "blocks": _by_block(emulator.blocks, lambda _, block: _packed(block, pack)),
     }
     arrays = pack.arrays()
     attributes = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint}
@@ -136,8 +158,11 @@ def stored_fingerprint(path: str | PathLike[str]) -> str:
     return str(_attributes(Path(path)).get("fingerprint", ""))
 
 
-def load(path: str | PathLike[str]) -> Emulator:
-    """Read a saved emulator. It needs its backend installed, but not its simulator or reducers."""
+def load(path: str | PathLike[str], stage_2: KnownFunction | None = None) -> Emulator:
+    """Read a saved emulator. It needs its backend installed, but not its simulator or reducers.
+
+    No code is saved, so if it was fitted with a known `stage_2`, the chained route needs that function again.
+    """
     import zarr
 
     path = Path(path)
@@ -156,7 +181,15 @@ def load(path: str | PathLike[str]) -> Emulator:
             for name, (dtype, start, shape) in places.items()
         }
 
-    specification = Specification.parse(contents["specification"])
+    def block(variable: str, stored: Mapping[str, Any]) -> ScaledBlock:
+        restored = backend_of(specification, variable).restore(unpack(stored["state"]))
+        scatter = Scatter(block(variable, stored["logs"]), **unpack(stored["scatter"])) if "logs" in stored else None
+        return ScaledBlock(Scaling(**unpack(stored["scaling"])), restored, scatter=scatter, **unpack(stored["arrays"]))
+
+    def guess(variable: str, stored: Mapping[str, Any]) -> StudentT:
+        return StudentT(**{name: array if array.ndim else array.item() for name, array in unpack(stored).items()})
+
+    specification, record = Specification.parse(contents["specification"]), contents["record"]
     return Emulator(
         specification,
         variables={
@@ -168,16 +201,15 @@ def load(path: str | PathLike[str]) -> Emulator:
             )
             for name, stored in contents["variables"].items()
         },
-        blocks={
-            stage: {
-                name: ScaledBlock(
-                    Scaling(**unpack(stored["scaling"])),
-                    backend_of(specification, name).restore(unpack(stored["state"])),
-                )
-                for name, stored in blocks.items()
-            }
-            for stage, blocks in contents["blocks"].items()
-        },
+        blocks=_by_block(contents["blocks"], block),
+        chain=Chain(**unpack(contents["chain"])) if contents["chain"] else None,
+        record=Record(
+            components=unpack(record["components"]),
+            held_out=_by_block(record["held_out"], guess),
+            **unpack(record["arrays"]),
+        ),
+        known_sd=unpack(contents["known_sd"]),
+        function=stage_2,
         runs=contents["runs"],
         errors=contents["errors"],
         notes=tuple(contents["notes"]),

@@ -28,9 +28,12 @@ def check_enough(points: Array) -> None:
 def usable_runs(specification: Specification, runs: Ensemble) -> tuple[Ensemble, list[str]]:
     """The complete runs in a canonical order, so that the order given cannot matter, with notes on the others."""
     space = InputSpace(specification.varied)
+    notes, grids = [], {}
+    if (excluded := np.isin(runs.ids, specification.exclude)).any():
+        notes.append(f"These runs are excluded, as the study asks: {listing(runs.ids[excluded])}.")
+        runs = runs.subset(~excluded)
     if len(runs) < 2:
         check_enough(runs.points)
-    notes, grids = [], {}
     lacking = dict(zip(space.names, ~space.usable(runs.points).T, strict=True))
     totals = []
     for name, grid in runs.grids.items():
@@ -44,7 +47,7 @@ def usable_runs(specification: Specification, runs: Ensemble) -> tuple[Ensemble,
         if not present.all():
             notes.append(f"{name}: {np.sum(~present)} of its elements have no value in any run, and are masked.")
         grids[name], lacking[name] = grid, (finite != present).any(axis=1)
-        totals.append(values[:, present.argmax()])
+        totals.append(values[:, present.argmax()].copy())
     if not grids.keys() & specification.outputs.keys():
         raise UserError(f"No run has a value of {listing(specification.outputs)}. Check the simulator or the table.")
 
@@ -62,5 +65,5 @@ def usable_runs(specification: Specification, runs: Ensemble) -> tuple[Ensemble,
     if still := [name for name, moves in zip(space.names, varies(runs.points), strict=True) if not moves]:
         notes.append(f"The runs all have the same value of {listing(still)}, so the emulator ignores it.")
     if repeats := len(runs) - len(np.unique(runs.points, axis=0)):
-        notes.append(f"{repeats} runs are duplicates of another run's point.")
+        notes.append(f"{repeats} runs are replicates or duplicates of another run's point.")
     return runs, notes

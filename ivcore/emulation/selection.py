@@ -19,7 +19,8 @@ Elements = str | Element | Iterable[str | Element] | None
 class Part:
     """k elements of one variable with q components, and the columns that they fill in a result."""
 
-    def __init__(self, prepared: Prepared, positions: Positions, first_column: int = 0) -> None:
+    def __init__(self, prepared: Prepared, positions: Positions | None = None, first_column: int = 0) -> None:
+        positions = np.arange(prepared.grid.size) if positions is None else positions
         self.variable, self.prepared, self.positions = prepared.grid.variable, prepared, positions
         self.columns = slice(first_column, first_column + len(positions))
         self.transform = prepared.transform
@@ -27,6 +28,7 @@ class Part:
         self.offset = prepared.reduction.offset[positions]
         self.weights = prepared.reduction.decode[:, positions] * spread
         self.left_out_sd = np.sqrt(prepared.reduction.left_out[positions]) * spread
+        self.modes = prepared.modes[:, positions] * spread
         self._spread = spread
         self._moving = None if spread.all() else spread > 0
         # Each element is its own component, as a scalar is.
@@ -39,13 +41,23 @@ class Part:
 
     def decode_sd(self, predicted: StudentT) -> Array:
         """(m, k) sds on the emulated scale, with the variance that the reduction left out."""
+        return self._decode_sd(predicted.sd, predicted.correlation, self.prepared.reduction.left_out[self.positions])
+
+    def decode_noise(self, predicted: StudentT) -> Array:
+        """The part of those sds by which runs scatter, in a shape that broadcasts to theirs."""
+        noise = np.atleast_2d(predicted.noise + np.zeros(len(self.weights)))
+        return self._decode_sd(noise, predicted.correlation, 0.0)
+
+    def _decode_sd(self, sd: Array, correlation: Array, left_out: Array | float) -> Array:
         if self._is_plain:
-            return np.asarray(predicted.sd * abs(self._diagonal))
-        reduction = self.prepared.reduction
-        decode = reduction.decode[:, self.positions]
-        pairs = (decode[:, None] * decode).reshape(-1, len(self.positions))
-        variance = predicted.covariance.reshape(len(predicted.mean), -1) @ pairs
-        return np.asarray(np.sqrt(np.maximum(variance, 0) + reduction.left_out[self.positions]) * self._spread)
+            return np.asarray(sd * abs(self._diagonal))
+        covariance = (sd[:, :, None] * correlation * sd[:, None]).reshape(len(sd), -1)
+        return np.asarray(np.sqrt(np.maximum(covariance @ self._pairs, 0) + left_out) * self._spread)
+
+    @cached_property
+    def _pairs(self) -> Array:
+        decode = self.prepared.reduction.decode[:, self.positions]
+        return np.asarray((decode[:, None] * decode).reshape(-1, len(self.positions)))
 
     def with_constants(self, values: Array) -> Array:
         """Put the constant elements, exactly, into (..., k) values in own units."""

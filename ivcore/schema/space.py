@@ -30,11 +30,11 @@ class InputSpace:
     def to_unit(self, points: Array) -> Array:
         return (self._on_scale(points) - self._origin) / self._width
 
-    def from_unit(self, unit: Array) -> Array:
+    def from_unit(self, unit: Array, clip: bool = True) -> Array:
         points = self._origin + unit * self._width
         np.exp(points, out=points, where=self.is_log)
         np.rint(points, out=points, where=self.is_integer)
-        return np.clip(points, self.low, self.high)
+        return np.clip(points, self.low, self.high) if clip else points
 
     def outside(self, points: Array) -> NDArray[np.bool_]:
         """Which values lie beyond their input's range, in the shape of `points`."""

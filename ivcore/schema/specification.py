@@ -37,6 +37,8 @@ class Specification(Declaration):
 
     seed: int = Field(default=0, ge=0)
     backend: Choice = Choice(plugin="gp")
+    stage_2: str = ""
+    exclude: tuple[int, ...] = ()
 
     @property
     def varied(self) -> dict[str, Input]:
@@ -75,6 +77,8 @@ def specify(file: StudyFile, declared: Declaration) -> Specification:
             "outputs": {k: v for k, v in declared.outputs.items() if k not in intermediates} | outputs,
             "seed": file.seed,
             "backend": file.backend,
+            "stage_2": file.stage_2,
+            "exclude": file.exclude,
         }
     )
 

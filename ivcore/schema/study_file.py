@@ -26,6 +26,10 @@ class StudyFile(Model):
     title: str = ""
     seed: int = Field(default=0, ge=0)
     """Designs, the seeds of runs and every fit follow from it."""
+    stage_2: str = ""
+    """A known function from the intermediates to the outputs, as "model.py:outputs", in place of a fitted one."""
+    exclude: tuple[int, ...] = ()
+    """The ids of faulty runs, which fits leave out."""
     simulator: Choice | None = None
     """The simulator plugin, with its options. A study of imported runs has none."""
     inputs: dict[str, Input] = Field(default_factory=dict)

@@ -26,7 +26,7 @@ def test_a_constant_element_comes_back_exactly(emulator, fresh):
 
 def test_the_table_has_a_row_for_each_point_and_element_in_the_order_asked(emulator):
     table = emulator.predict({"a": [1.5, 9], "b": 0.1, "idle": 0.5}, ["peak", "outflow[3]", "outflow[1]"]).table
-    assert list(table) == ["point", "variable", "at", "mean", "sd", "lower", "upper", "outside"]
+    assert list(table) == ["point", "variable", "at", "mean", "sd", "lower", "upper", "sd_of_mean", "outside"]
     assert table["point"].tolist() == [0, 0, 0, 1, 1, 1]
     assert table["at"].tolist() == ["", "3", "1"] * 2
     assert table["outside"].tolist() == [False] * 3 + [True] * 3
