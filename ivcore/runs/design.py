@@ -17,7 +17,7 @@ RUNS_AT_ONCE = 16_384
 # Neighbours are sought within cells of so many points, which keeps the cost about linear in their number.
 _CELL_WHILE_IMPROVING = 1024
 _CELL_WHILE_MEASURING = 4096
-_ROWS_AT_ONCE = 128
+_PAIRS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -136,8 +136,9 @@ def _nearest(points: Array, cell_size: int, rng: np.random.Generator) -> Ids:
         # One product gives |b|^2 - 2 a.b, which ranks the distances from a.
         left = np.column_stack([cell, np.ones(len(cell))])
         right = np.vstack([-2 * cell.T, (cell**2).sum(axis=1)])
-        for start in range(0, len(cell), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        step = _PAIRS_AT_ONCE // len(cell)
+        for start in range(0, len(cell), step):
+            rows = slice(start, start + step)
             ranking = left[rows] @ right
             np.fill_diagonal(ranking[:, start:], np.inf)
             nearest[members[rows]] = members[ranking.argmin(axis=1)]

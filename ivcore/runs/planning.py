@@ -51,9 +51,11 @@ def design_quality(store: RunStore, specification: Specification) -> Quality:
 def runnable(store: RunStore, ids: Ids) -> Ids:
     """Those of the runs that have every input, which an imported failure may not."""
     is_whole = np.ones(len(ids), dtype=bool)
-    for name in store.manifest.inputs:
-        is_whole &= np.isfinite(store.input(name, ids))
-    return ids[is_whole]
+    for start in range(0, len(ids), RUNS_AT_ONCE):
+        part = slice(start, start + RUNS_AT_ONCE)
+        for name in store.manifest.inputs:
+            is_whole[part] &= np.isfinite(store.input(name, ids[part]))
+    return ids if is_whole.all() else ids[is_whole]
 
 
 def unfit_inputs(store: RunStore, specification: Specification, ids: Ids) -> list[str]:

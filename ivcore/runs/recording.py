@@ -11,6 +11,8 @@ from ivcore.runs.store import RunStore
 
 _MOST_WAITING_BYTES = 16 * 2**20
 _BYTES_OF_AN_OUTCOME = 4096
+# Charged generously, so that quick runs are written some thousands at a time.
+_BYTES_OF_A_RUN = 1024
 _LONGEST_PAUSE = 1.0
 _PAUSE_OVER_WRITING = 10
 
@@ -32,6 +34,7 @@ class _Waiting:
         with self._changed:
             self._outcomes.append(outcome)
             self._bytes += _BYTES_OF_AN_OUTCOME + (0 if isinstance(outcome, Failure) else outcome.nbytes)
+            self._bytes += _BYTES_OF_A_RUN * outcome.count
             if len(self._outcomes) == 1 or self._is_full():
                 self._changed.notify()
                 self._changed.wait_for(lambda: self._is_closed or not self._is_full())

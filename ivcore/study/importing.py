@@ -18,7 +18,7 @@ from ivcore.runs.handouts import Handouts
 from ivcore.runs.importing import Plan, plan
 from ivcore.runs.provenance import Provenance
 from ivcore.runs.results import BadResult, Failure
-from ivcore.runs.store import DONE, PENDING, RunStore, write_lock
+from ivcore.runs.store import PENDING, RunStore, write_lock
 from ivcore.schema.errors import UserError, blamed_on, listing
 from ivcore.schema.inputs import Input
 from ivcore.schema.specification import Declaration, Specification

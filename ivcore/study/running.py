@@ -146,8 +146,8 @@ def _to_make(store: RunStore, n: int, again: Ids, awaited: Ids) -> Ids:
     """The runs to be made `again`, and enough others to reach `n`, counting those that are being made elsewhere."""
     is_chosen = store.status == PENDING
     is_chosen[again] = is_chosen[awaited] = False
-    pending = np.flatnonzero(is_chosen)
-    is_chosen[pending[max(0, n - (len(store) - len(pending))) :]] = False
+    if (surplus := len(store) - n) > 0:
+        is_chosen[np.flatnonzero(is_chosen)[-surplus:]] = False
     is_chosen[again] = True
     return planning.runnable(store, np.flatnonzero(is_chosen))
 

@@ -2,8 +2,16 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import qmc
+from threadpoolctl import threadpool_limits
 
 from ivcore.runs import design
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """As a study has it: on a busy machine, BLAS threads make these small products many times slower."""
+    with threadpool_limits(1):
+        yield
 
 
 def first(count, inputs, seed=0):
