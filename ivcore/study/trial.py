@@ -16,6 +16,7 @@ from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.space import InputSpace
 from ivcore.schema.specification import Specification
 from ivcore.study.checks import check_layouts
+from ivcore.study.running import check_can_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,8 +45,7 @@ def try_study(study: "Study", simulator: Simulator) -> Trial:
     """Run the middle of the inputs' ranges. A program's folder is temporary, and is left only if the run fails."""
     specification = study.specification
     point = point_at(specification, 0.5)
-    with blamed_on(study.file_path):
-        simulator.ready()
+    check_can_run(study)
     scratch, started = Path(tempfile.mkdtemp(prefix="ivcore-check-")), monotonic()
     outcome = None
     try:

@@ -136,6 +136,11 @@ def test_a_failed_run_says_why_and_leaves_no_process(study_of, script, reason):
     assert soon(lambda: all(map(is_gone, starts(study))))
 
 
+def test_check_refuses_what_run_would(study_of):
+    result = CliRunner().invoke(app, ["check", str(study_of(argument="1").folder)])
+    assert (result.exit_code, "never reaches the program" in result.output) == (2, True)
+
+
 def test_arguments_meet_no_shell_and_results_count_whatever_the_exit_code(study_of):
     study = study_of('printf %s "$1" > got; printf "y\\n1\\n" > out.csv; exit 1', argument="$(a); b * {{ x }}")
     assert study.run(1, workers=0).done == 1
