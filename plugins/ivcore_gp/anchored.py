@@ -7,6 +7,7 @@ normal prior, so this is a ridge regression; with every run an anchor it is the 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -81,6 +82,15 @@ class Anchored:
             leverages[rows] = np.vecdot(spread, spread) / variances[rows]
         residuals, left = y - anchors.mean(x), np.maximum(1 - leverages, 1e-14)
         return fitted, residuals, residuals / left[:, None], variances / left + missed
+
+    def influence(self, x: Array, noise: Array, others: Array) -> Array:
+        """(m, j) how far each of m runs moves the mean at its (m, j, d) `others`, for each unit of its own value."""
+        pulls = algebra.multiply(self.posterior, algebra.multiply(self.posterior, _raw(self.anchors, x)), True)
+        pulls /= (self.anchors.correlation.nugget * noise + self.misfit)[:, None]
+        influence = np.empty(others.shape[:2])
+        for rows, column in product(chunks(len(x)), range(others.shape[1])):
+            influence[rows, column] = np.vecdot(_raw(self.anchors, others[rows, column].copy()), pulls[rows])
+        return influence
 
     @cached_property
     def _whitener(self) -> Array:

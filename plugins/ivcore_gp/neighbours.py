@@ -17,7 +17,6 @@ from ivcore_gp.correlation import Correlation, jitter
 NEIGHBOURS = 30
 # A neighbour may be 1 + this times as far as the true one, which keeps the search quick in many dimensions.
 _SLACK = 1.0
-_TUNING_RUNS = 1500
 _SHRINKS = tuple(2.0**power for power in range(10))
 _NUGGETS = (1e-8, 1e-4, 1e-2, 0.1, 1.0, 10.0)
 # Neighbours slow every prediction, so they must take off this much log mean square.
@@ -83,22 +82,18 @@ class Neighbours:
     """What the lengths are divided by."""
     nugget: float = 0.0
 
-    @classmethod
-    def fit(
-        cls, correlation: Correlation, x: Array, residuals: Array, noise: Array, errors: Array, interpolate: bool
+    def tuned(
+        self, x: Array, nearest: NDArray[np.intp], residuals: Array, errors: Array, interpolate: bool
     ) -> "Neighbours | None":
-        """With the lengths and nugget that best mend a sample of the broad part's leave-one-out `errors`, if any do."""
-        plain, sample = cls(correlation, x, residuals, noise), np.arange(len(x))[-_TUNING_RUNS:]
-        points, nearest = plain._tree.data[sample], plain._others(sample)
+        """With the lengths and nugget that best predict the `errors` at `x`, if any help. Arguments as in `given`."""
 
         def loss(guesses: Array | float) -> float:
-            return float(np.log(((errors[sample] - guesses) ** 2).mean(axis=0) + 1e-300).mean())
+            return float(np.log(((errors - guesses) ** 2).mean(axis=0) + 1e-300).mean())
 
         settings = product(_SHRINKS, (0.0,) if interpolate else _NUGGETS)
-        least, shrink, nugget = min((loss(plain._solve(points, nearest, *one)[0]), *one) for one in settings)
-        if interpolate or least < loss(0.0) - _WORTHWHILE:
-            return replace(plain, shrink=shrink, nugget=nugget)
-        return None
+        trials = [replace(self, shrink=shrink, nugget=nugget) for shrink, nugget in settings]
+        losses = [loss(trial.given(x, nearest, residuals)[0]) for trial in trials]
+        return trials[np.argmin(losses)] if interpolate or min(losses) < loss(0.0) - _WORTHWHILE else None
 
     @cached_property
     def _tree(self) -> Any:
@@ -109,32 +104,35 @@ class Neighbours:
     def _nearest(self, points: Array, count: int) -> NDArray[np.intp]:
         return np.asarray(self._tree.query(points, count, eps=_SLACK)[1])
 
-    def _others(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    def others(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
         """The runs' neighbours, without themselves. Runs at one point tie, so a run need not come first."""
         nearest = self._nearest(self._tree.data[rows], NEIGHBOURS + 1)
         order = np.argsort(nearest == rows[:, None], axis=1, kind="stable")
         return np.take_along_axis(nearest, order[:, :NEIGHBOURS], axis=1)
 
-    def _solve(self, points: Array, nearest: NDArray[np.intp], shrink: float, nugget: float) -> tuple[Array, Array]:
-        (m, d), size, kernel = points.shape, NEIGHBOURS + 1, self.correlation
-        means, shares = np.zeros((m, self.residuals.shape[1])), np.empty(m)
-        near = self._tree.data[nearest] * shrink, nugget * self.noise[nearest] + jitter(size), self.residuals[nearest]
+    def given(self, x: Array, nearest: NDArray[np.intp], residuals: Array) -> tuple[Array, Array]:
+        """As `predict`, from the (m, j) `nearest` runs if they had these (m, j, q) `residuals`."""
+        kernel, size = replace(self.correlation, scales=self.shrink * self.correlation.scales), NEIGHBOURS + 1
+        points = kernel.place(x)
+        (m, d), nuggets = points.shape, self.nugget * self.noise[nearest] + jitter(size)
+        runs = kernel.place(self.x[nearest.ravel()]).reshape(m, NEIGHBOURS, d)
+        means, shares = np.zeros((m, residuals.shape[2])), np.empty(m)
         space = np.empty((size, d)), np.empty((d, size)), np.empty((size, size)), np.empty(size)
-        _condition(points * shrink, *near, kernel.kernel, kernel.plateaus, means, shares, *space)
-        return means, (np.maximum(1 - shares, 0) + nugget + jitter(size)) / (1 + nugget)
+        _condition(points, runs, nuggets, residuals, kernel.kernel, kernel.plateaus, means, shares, *space)
+        return means, (np.maximum(1 - shares, 0) + self.nugget + jitter(size)) / (1 + self.nugget)
 
     def predict(self, x: Array) -> tuple[Array, Array]:
         """(m, q) residuals, and the (m,) shares of their variance that stay unknown."""
         means, shares = np.empty((len(x), self.residuals.shape[1])), np.empty(len(x))
         for rows in chunks(len(x)):
-            points = self.correlation.place(x[rows])
-            means[rows], shares[rows] = self._solve(points, self._nearest(points, NEIGHBOURS), self.shrink, self.nugget)
+            nearest = self._nearest(self.correlation.place(x[rows]), NEIGHBOURS)
+            means[rows], shares[rows] = self.given(x[rows], nearest, self.residuals[nearest])
         return means, shares
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """As `predict`, for each run from the others."""
         means, shares, runs = np.empty_like(self.residuals), np.empty(len(self.x)), np.arange(len(self.x))
         for rows in chunks(len(runs)):
-            points, nearest = self._tree.data[rows], self._others(runs[rows])
-            means[rows], shares[rows] = self._solve(points, nearest, self.shrink, self.nugget)
+            nearest = self.others(runs[rows])
+            means[rows], shares[rows] = self.given(self.x[rows], nearest, self.residuals[nearest])
         return means, shares

@@ -23,6 +23,7 @@ from ivcore_gp.regression import LEAST_VARIANCE
 ANCHORS = 3000
 """Up to this many distinct runs the fit is exact."""
 MOST_RUNS = 1_000_000
+_SAMPLE = 1500
 _LEVEL, _NORMAL_QUANTILE = 0.95, 1.959964
 
 
@@ -35,7 +36,7 @@ class VecchiaBlock(Block):
     held_mean: Array
     """(runs, q) each training run predicted without it."""
     held_sd: Array
-    """(runs,) relative."""
+    """(runs, q)"""
     correlation: Array
     """(q, q) of the leave-one-out errors."""
 
@@ -49,7 +50,7 @@ class VecchiaBlock(Block):
         (k, d), q, p = anchors.x.shape, anchors.y.shape[1], len(anchors.terms)
         posterior = np.zeros((k + p, k + p))
         posterior[np.tri(k + p, dtype=bool)] = read("posterior", (k + p) * (k + p + 1) // 2)
-        local, held_sd = None, read("held_sd", -1)
+        local, held_sd = None, read("held_sd", -1, q)
         if n := int(read("local_runs")):
             if n <= NEIGHBOURS:
                 raise ValueError("too few runs to be neighbours")
@@ -93,7 +94,7 @@ class VecchiaBlock(Block):
         return self.broad.between(x, other)
 
     def leave_one_out(self) -> StudentT:
-        return StudentT(self.held_mean, self.held_sd[:, None] * self.scale, self.correlation, np.inf)
+        return StudentT(self.held_mean, self.held_sd, self.correlation, np.inf)
 
     def describe(self) -> str:
         anchors = self.broad.anchors
@@ -122,12 +123,25 @@ def fit(options: Options, training: Training) -> Block:
     noise = fitting._noise(training, rows)
     anchors = fitting.fit(options, replace(training, x=x[:ANCHORS], y=y[:ANCHORS], noise=noise[:ANCHORS]))
     broad, residuals, errors, variances = Anchored.fit(anchors, x, y, noise)
-    local = Neighbours.fit(anchors.correlation, x, residuals, noise, errors, interpolate=not options.nugget)
+    # The broad part bent toward each run, which marks its neighbours' residuals. Undoing that is dear, so only a
+    # sample has it done; that sample tunes the neighbours and sets the intervals.
+    plain, sample = Neighbours(anchors.correlation, x, residuals, noise), np.arange(len(x))[-_SAMPLE:]
+    nearest = plain.others(sample)
+    unbent = (
+        residuals[nearest] + broad.influence(x[sample], noise[sample], x[nearest])[..., None] * errors[sample, None]
+    )
+    local = plain.tuned(x[sample], nearest, unbent, errors[sample], interpolate=not options.nugget)
+    scale = _scale(errors, variances)
     if local:
+        mended, shares = local.given(x[sample], nearest, unbent)
+        scale = _scale(errors[sample] - mended, variances[sample] * shares)
         mended, shares = local.leave_one_out()
         errors, variances = errors - mended, variances * shares
-    sd = np.sqrt(variances)
-    standard = errors / sd[:, None]
-    # Errors have heavy tails, so their mean square would not give the stated coverage.
-    scale = np.quantile(np.abs(standard), _LEVEL, axis=0) / _NORMAL_QUANTILE + LEAST_VARIANCE**0.5
-    return VecchiaBlock(broad, local, scale, (y - errors)[rows], sd[rows], correlation_of(standard))
+    sd = np.sqrt(variances)[:, None] * _scale(errors, variances)
+    return VecchiaBlock(broad, local, scale, (y - errors)[rows], sd[rows], correlation_of(errors / sd))
+
+
+def _scale(errors: Array, variances: Array) -> Array:
+    """(q,) what makes 95% intervals cover 95% of the errors. Their tails are heavy, so a mean square would not."""
+    reach = np.quantile(np.abs(errors) / np.sqrt(variances)[:, None], _LEVEL, axis=0)
+    return np.asarray(reach / _NORMAL_QUANTILE + LEAST_VARIANCE**0.5)
