@@ -69,3 +69,16 @@ def thread_map(function: Callable[[Item], Answer], items: Sequence[Item]) -> lis
             return list(pool.map(function, items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def counted_map(
+    function: Callable[[Item], Answer], items: Sequence[Item], advance: Callable[[int], None]
+) -> list[Answer]:
+    """As `thread_map`, with one step of progress for each item."""
+
+    def counted(item: Item) -> Answer:
+        answer = function(item)
+        advance(1)
+        return answer
+
+    return thread_map(counted, items)

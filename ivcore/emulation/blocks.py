@@ -91,8 +91,8 @@ class Scatter:
     def added_to(self, predicted: StudentT, arguments: Array) -> StudentT:
         """From the main block's prediction of a mean of replicates to that of one run."""
         noise = self.variance(arguments)
-        # A nugget beyond the known noise is lack of fit, and stays.
-        latent = np.maximum(predicted.sd**2 - np.minimum(np.square(predicted.noise), self.of_means), 0)
+        # A nugget well beyond the known noise is lack of fit, and stays.
+        latent = np.maximum(predicted.sd**2 - np.minimum(np.square(predicted.noise), 2 * self.of_means), 0)
         return StudentT(predicted.mean, np.sqrt(latent + noise), self.correlation, predicted.dof, np.sqrt(noise))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ivcore.emulation.replicates import SiteFit, Sites, fit_to_sites
 from ivcore.emulation.sampling import coupling
 from ivcore.emulation.screening import check_enough, usable_runs
 from ivcore.emulation.second_stage import KnownFunction, KnownStage, passed_through
-from ivcore.parallel import thread_map
+from ivcore.parallel import counted_map, thread_map
 from ivcore.plugin.backend import Backend, StudentT
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
@@ -89,32 +90,23 @@ class _Fitter:
 
     def fit(self) -> Emulator:
         specification = self.specification
-        with progress.task("Fitting", len(self.works) + 2 * len(specification.outputs)) as advance:
-
-            def first_step(work: _Work) -> None:
-                self._prepare(work)
-                if work.name in specification.intermediates and work.prepared.size:
-                    self._fit_last(work, [])
-                advance(1)
-
-            thread_map(first_step, self.works)
-            stage_1, outputs = self._varying(specification.intermediates), self._varying(specification.outputs)
+        with progress.task("Preparing the variables", len(self.works)) as advance:
+            counted_map(self._prepare, self.works, advance)
+        stage_1, outputs = self._varying(specification.intermediates), self._varying(specification.outputs)
+        if self.function and not stage_1:
+            raise UserError("stage_2: no intermediate varies, so the function has nothing to take. Remove it.")
+        steps = [self._fit_last, self._fit_stage_2] if stage_1 and not self.function else [self._fit_last]
+        with progress.task("Fitting", len(stage_1) + len(steps) * len(outputs)) as advance:
+            self._straighten(stage_1)
+            counted_map(lambda work: self._fit_last(work, []), stage_1, advance)
             if len(stage_1) > 1 and len(self.sites.inputs) == len(self.inputs):
                 guesses = {work.name: work.last.at_sites for work in stage_1}
                 thread_map(self._join, joining.candidates({work.name: work.components for work in stage_1}, guesses))
-            if self.function and not stage_1:
-                raise UserError("stage_2: no intermediate varies, so the function has nothing to take. Remove it.")
-            steps = [self._fit_last, self._fit_stage_2] if stage_1 and not self.function else [self._fit_last]
-
-            def second_step(job: tuple[Any, _Work]) -> None:
-                job[0](job[1], stage_1)
-                advance(2 // len(steps))
-
-            thread_map(second_step, [(step, work) for step in steps for work in outputs])
+            counted_map(lambda job: job[0](job[1], stage_1), list(product(steps, outputs)), advance)
         return self._assemble(stage_1, outputs)
 
-    def _prepare(self, work: _Work) -> None:
-        values, variable = self.runs.read(work.name), self.specification.variables[work.name]
+    def _prepare(self, work: _Work, **changes: str) -> None:
+        values, variable = self.runs.read(work.name), self.specification.variables[work.name].model_copy(update=changes)
         if varies(values).any():
             check_enough(self.sites.inputs)
         with blamed_on(self.specification.key_of(work.name)):
@@ -123,9 +115,28 @@ class _Fitter:
             )
         work.components = work.prepared.encode(values)
 
+    def _straighten(self, stage_1: list[_Work]) -> None:
+        free = {work.name: work for work in stage_1 if self.specification.variables[work.name].transform == "auto"}
+        prepared = {name: work.prepared for name, work in free.items()}
+        for name in joining.collinear_in_own_units(prepared, {name: work.components for name, work in free.items()}):
+            self._prepare(free[name], transform="none")
+
     def _fit_last(self, work: _Work, stage_1: list[_Work]) -> None:
-        others = np.hstack([self.sites.inputs[:, :0], *(each.last.at_sites for each in stage_1)])
+        others = np.hstack([self.sites.inputs[:, :0], *map(self._veiled, stage_1)])
         work.last = fit_to_sites(work.backend, self.sites, others, work.components, self.seed)
+
+    def _veiled(self, work: _Work) -> Array:
+        """Stage 1's leave-one-out means, as arguments of the stacked blocks.
+
+        Where a block smooths noisy runs, each such mean is its smooth fit less a share of that run's own residual.
+        A stacked block would learn to read the residual back, and believe itself far better than it is at new
+        points. Other runs' errors, shuffled in, hide it; they vanish for a block that passes through its runs.
+        """
+        held_out = work.last.at_sites
+        errors, pull = self.sites.means(work.components) - held_out, work.last.block.mean(self.sites.inputs) - held_out
+        leverage = np.clip(np.sum(pull * errors, axis=0) / (np.sum(errors**2, axis=0) + 1e-300), 0, 1)
+        shuffled = np.random.default_rng(self.seed).permutation(errors)
+        return np.asarray(held_out + np.sqrt(leverage) * (1 - leverage) * shuffled)
 
     def _truths(self, works: list[_Work]) -> list[Array]:
         return [work.components[self.sites.sample] for work in works]

@@ -5,15 +5,36 @@ flat guess. One block smooths both alike, so that their errors cancel as their v
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 
 import numpy as np
 
+from ivcore.emulation.blocks import standardised
+from ivcore.emulation.preparing import Prepared
+from ivcore.emulation.selection import Part
 from ivcore.schema.space import Array
 
-_COLLINEAR = 0.98
+_COLLINEAR, _STRAIGHT = 0.98, 0.99
 # The error in a difference, over that difference's own sd, from which a joint block is worth trying.
 _LOST = 1.0
 _MOST_LOSS_ALONE = 1.15
+
+
+def collinear_in_own_units(prepared: Mapping[str, Prepared], components: Mapping[str, Array]) -> set[str]:
+    """Variables that follow another along a straight line, which their different transforms would bend."""
+    values, ranks = {}, {}
+    for name, variable in prepared.items():
+        part = Part(variable, abs(variable.reduction.decode).argmax(axis=1))
+        values[name] = standardised(part.own(part.decode(components[name])))[0]
+        ranks[name] = standardised(values[name].argsort(axis=0).argsort(axis=0).astype(float))[0]
+
+    def follows(one: str, other: str) -> bool:
+        # Ranks guard against a correlation that a few large runs make alone.
+        both = np.minimum(*(abs(table[one].T @ table[other]) for table in (values, ranks))) / len(values[one])
+        return bool((both.max(axis=1) > _STRAIGHT).all())
+
+    pairs = [pair for pair in permutations(prepared, 2) if len({str(prepared[name].transform) for name in pair}) > 1]
+    return {name for pair in pairs if follows(*pair) for name in pair}
 
 
 def candidates(truths: Mapping[str, Array], guesses: Mapping[str, Array]) -> list[list[str]]:

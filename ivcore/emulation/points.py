@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ivcore import progress
 from ivcore.emulation.ensemble import column, numbers
-from ivcore.parallel import cores, thread_map
+from ivcore.parallel import cores, counted_map
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.space import Array, InputSpace
 
@@ -28,12 +28,7 @@ def in_chunks(fill: Callable[[slice], None], points: int, values_a_point: int, o
     size = min(most, max(least, -(-points // cores())))
     starts = range(0, points, size)
     with progress.task("Predicting", len(starts)) as advance:
-
-        def fill_from(start: int) -> None:
-            fill(slice(start, start + size))
-            advance(1)
-
-        thread_map(fill_from, starts)
+        counted_map(lambda start: fill(slice(start, start + size)), starts, advance)
 
 
 class Points:

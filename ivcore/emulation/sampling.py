@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ivcore.emulation.blocks import ScaledBlock
 from ivcore.emulation.chaining import matrix_root
 from ivcore.emulation.routes import Batch
 from ivcore.emulation.selection import Selection
@@ -49,48 +48,31 @@ def realise(
     Up to 1,500 distinct points the draws are exact. Beyond that they are exact at 500 anchors and conditioned on
     those elsewhere, and the variance that the anchors leave is drawn apart for each point.
     """
-    from scipy.special import chdtri
-
     if not 0 < count * len(unit) * selection.size <= MOST_VALUES:
         raise UserError(f"Samples, points and elements must multiply to between 1 and {MOST_VALUES:,}. Change one.")
     unit, place = np.unique(unit, axis=0, return_inverse=True)
     random = np.random.default_rng(seed)
-    anchors = Batch(emulator, unit if len(unit) <= _MOST_EXACT else random.choice(unit, _ANCHORS, replace=False))
-    blocks = {part.variable: emulator.last_blocks[part.variable] for part in selection.parts if part.prepared.size}
-    roots = {name: _inverse_root(name, block, anchors.arguments(name)) for name, block in blocks.items()}
-    edges = np.cumsum([emulator.variables[name].size for name in emulator.last_blocks])[:-1]
-    mixing = dict(zip(emulator.last_blocks, np.vsplit(emulator.coupling, edges), strict=False))
+    is_exact = len(unit) <= _MOST_EXACT
+    anchors = Batch(emulator, unit if is_exact else random.choice(unit, _ANCHORS, replace=False))
     # The same normals serve every block, which is what makes their errors go together.
-    shared = random.standard_normal((len(anchors.unit), count, len(emulator.coupling)))
-    modes = {name: random.standard_normal((*shared.shape[:2], len(emulator.variables[name].modes))) for name in blocks}
-    at_anchors = {name: np.dstack([shared @ mixing[name].T, modes[name]]) for name in blocks}
-    tails = random.random((count, 1))
-    result = np.empty((len(unit), count, selection.size))
+    shared, tails = (
+        random.standard_normal((len(anchors.unit), count, len(emulator.coupling))),
+        random.random((count, 1)),
+    )
+    names = dict.fromkeys(part.variable for part in selection.parts if part.prepared.size)
+    fields = {name: _Field(emulator, name, anchors, shared, random, is_exact, noise) for name in names}
+    result = np.zeros((len(unit), count, selection.size))
 
     def fill(job: tuple[int, np.random.Generator]) -> None:
         rows, random = slice(job[0], job[0] + _POINTS_AT_ONCE), job[1]
-        batch = Batch(emulator, unit[rows])
-        size = len(batch.unit), count
-        apart = random.standard_normal((*size, len(emulator.coupling)))
-        components, left_out = {}, {}
-        for name, block in blocks.items():
-            predicted = batch.components(name)
-            loadings = block.between(batch.arguments(name), anchors.arguments(name)) @ roots[name]
-            explained = np.vecdot(loadings, loadings)[:, None]
-            field = np.tensordot(loadings / np.sqrt(np.maximum(explained, 1)), at_anchors[name], 1)
-            errors, of_modes = np.dsplit(field, [len(mixing[name])])
-            rest = 1 - explained - (0 if noise else (predicted.noise / (predicted.sd + 1e-300)) ** 2)
-            errors += np.sqrt(np.maximum(rest, 0))[:, None] * (apart @ mixing[name].T)
-            if np.isfinite(dof := predicted.dof):
-                errors *= np.sqrt((dof - 2) / chdtri(dof, tails))
-            components[name] = predicted.mean[:, None] + predicted.sd[:, None] * errors
-            left_out[name] = of_modes + np.sqrt(np.maximum(1 - explained, 0))[:, None] * random.standard_normal(
-                of_modes.shape
-            )
+        batch = anchors if is_exact else Batch(emulator, unit[rows])
+        apart = None if is_exact else random.standard_normal((len(batch.unit), *shared.shape[1:]))
+        drawn = {name: field.draw(batch, apart, tails, random) for name, field in fields.items()}
         for part in selection.parts:
-            scaled = np.zeros((*size, len(part.positions)))
-            if part.variable in blocks:
-                scaled = part.decode(components[part.variable]) + left_out[part.variable] @ part.modes
+            scaled = result[rows, :, part.columns]
+            if part.variable in drawn:
+                components, of_modes = drawn[part.variable]
+                scaled = part.decode(components) + of_modes @ part.modes
             result[rows, :, part.columns] = part.own(scaled)
 
     starts = range(0, len(unit), _POINTS_AT_ONCE)
@@ -98,12 +80,55 @@ def realise(
     return result[place].swapaxes(0, 1)
 
 
-def _inverse_root(variable: str, block: ScaledBlock, anchors: Array) -> Array:
-    if not block.covaries:
-        raise UserError(
-            f"{variable}: its backend does not say how errors at two points go together, so there are no joint "
-            "samples of it. Fit it with the gp or linear backend."
-        )
-    values, vectors = np.linalg.eigh(block.between(anchors, anchors))
-    kept = values > max(_LEAST_EIGENVALUE, -10 * values[0])
-    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]) @ vectors[:, kept].T)
+class _Field:
+    """One variable's standardised errors as a random function: of its components, then of its left-out modes."""
+
+    def __init__(
+        self,
+        emulator: "Emulator",
+        variable: str,
+        anchors: Batch,
+        shared: Array,
+        random: np.random.Generator,
+        is_exact: bool,
+        noise: bool,
+    ) -> None:
+        self._variable, self._block, self._noise = variable, emulator.last_blocks[variable], noise
+        if not self._block.covaries:
+            raise UserError(
+                f"{variable}: its backend does not say how errors at two points go together, so there are no joint "
+                "samples of it. Fit it with the gp or linear backend, on at most a few thousand runs."
+            )
+        owners = [name for name in emulator.last_blocks for _ in range(emulator.variables[name].size)]
+        self._mixing = emulator.coupling[[name == variable for name in owners]]
+        of_modes = random.standard_normal((*shared.shape[:2], len(emulator.variables[variable].modes)))
+        self._normals = np.dstack([shared @ self._mixing.T, of_modes])
+        self._anchors = anchors.arguments(variable)
+        among = self._block.between(self._anchors, self._anchors)
+        if is_exact:
+            np.fill_diagonal(among, self._share(anchors.components(variable)))
+        values, vectors = np.linalg.eigh(among)
+        kept = values > (0 if is_exact else max(_LEAST_EIGENVALUE, -10 * values[0]))
+        self._root = vectors[:, kept] * values[kept] ** (0.5 if is_exact else -0.5) @ vectors[:, kept].T
+
+    def _share(self, predicted: StudentT) -> Array:
+        """(m,) how much of each point's variance is to be drawn."""
+        left_out = 0.0 if self._noise else predicted.noise
+        return np.asarray(np.maximum(1 - np.mean((left_out / (predicted.sd + 1e-300)) ** 2, axis=1), 0))
+
+    def draw(self, batch: Batch, apart: Array | None, tails: Array, random: np.random.Generator) -> tuple[Array, Array]:
+        """(m, count, q) components and (m, count, r) weights of the modes. Without `apart`, at the anchors."""
+        from scipy.special import chdtri
+
+        predicted, loadings = batch.components(self._variable), self._root
+        if apart is not None:
+            loadings = self._block.between(batch.arguments(self._variable), self._anchors) @ self._root
+        explained, share = np.vecdot(loadings, loadings), self._share(predicted)
+        field = np.tensordot(loadings / np.sqrt(np.maximum(explained, 1))[:, None], self._normals, 1)
+        errors, of_modes = np.dsplit(field, [len(self._mixing)])
+        if apart is not None:
+            errors += np.sqrt(np.maximum(share - explained, 0))[:, None, None] * (apart @ self._mixing.T)
+        of_modes += np.sqrt(np.maximum(1 - explained, 0))[:, None, None] * random.standard_normal(of_modes.shape)
+        if np.isfinite(predicted.dof):
+            errors *= np.sqrt((predicted.dof - 2) / chdtri(predicted.dof, tails))
+        return predicted.mean[:, None] + predicted.sd[:, None] * errors, of_modes

@@ -38,6 +38,8 @@ class Specification(Declaration):
     seed: int = Field(default=0, ge=0)
     backend: Choice = Choice(plugin="gp")
     stage_2: str = ""
+    stage_2_digest: str = ""
+    """Of that function's code, so that editing it makes a fit stale."""
     exclude: tuple[int, ...] = ()
 
     @property

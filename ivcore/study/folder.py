@@ -15,6 +15,7 @@ from ivcore.schema.specification import Declaration, Specification, specify
 from ivcore.schema.study_file import StudyFile
 from ivcore.study.checks import check_fit_settings, check_names
 from ivcore.study.from_function import Variables, write_for_function
+from ivcore.study.known_stage import NamedStage
 from ivcore.study.summaries import EmulatorState, RunSummary, Status, Tally, command, suggested_runs
 from ivcore.study.template import STUDY_FILE, write_study_file
 
@@ -42,6 +43,7 @@ class Study:
     file: StudyFile
     specification: Specification
     simulator: Simulator | None
+    stage_2: NamedStage | None = None
 
     @classmethod
     def open(cls, folder: str | PathLike[str]) -> Self:
@@ -62,7 +64,9 @@ class Study:
             simulator = create(Simulator, file.simulator, "simulator", context) if file.simulator else None
             specification = specify(file, simulator.declare() if simulator else Declaration())
             check_names(specification)
-        return cls(folder, root, file, specification, simulator)
+            if stage_2 := NamedStage.find(file.stage_2, root) if file.stage_2 else None:
+                specification = specification.model_copy(update={"stage_2_digest": stage_2.caller.fingerprint()})
+        return cls(folder, root, file, specification, simulator, stage_2)
 
     @classmethod
     def create(cls, folder: str | PathLike[str], *, simulator: str, model: str | PathLike[str] | None = None) -> Self:
@@ -199,7 +203,7 @@ class Study:
                 return self._load()
         runs = successful_runs(store, self.specification)
         with blamed_on(self.file_path):
-            emulator = fit_emulator(self.specification, runs)
+            emulator = fit_emulator(self.specification, runs, self.stage_2)
         if changes := self.changes(store):
             emulator = replace(emulator, notes=(f"{changes} They may not cover the new ranges.", *emulator.notes))
         try:
@@ -284,4 +288,4 @@ class Study:
         from ivcore.emulation.saving import load
 
         # Units and descriptions may have been edited since the fit.
-        return replace(load(self.emulator_path), specification=self.specification)
+        return replace(load(self.emulator_path, self.stage_2), specification=self.specification)
