@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.plugin.backend import Backend, Block, CovariesPoints, LeavesOneOut, Scores, StudentT, Training
+from ivcore.plugin.backend import Backend, Block, CovariesPoints, LeavesOneOut, Rehearses, StudentT, Training
 from ivcore.schema.space import Array
 
 Stage = Literal["stage 1", "stage 2", "stacked"]
@@ -188,13 +188,8 @@ def _held_out(backend: Backend, block: Block, training: Training) -> StudentT:
     return replace(block.predict(training.x[:1]), mean=mean, sd=sd, noise=0.0)
 
 
-def scores(backend: Backend, candidates: Sequence[Training]) -> Array:
-    """The log density of each candidate's `y`, summed over the runs."""
-    if isinstance(backend, Scores):
-        return backend.score(candidates)
-    totals = []
-    for training in candidates:
-        predicted = _held_out(backend, backend.fit(training), training)
-        sd = np.maximum(predicted.sd, _ROUNDING)
-        totals.append(-np.sum(np.log(sd) + 0.5 * ((training.y - predicted.mean) / sd) ** 2))
-    return np.array(totals)
+def rehearsals(backend: Backend, candidates: Sequence[Training]) -> list[StudentT]:
+    """For each candidate, the prediction of each run from the others, as quickly as the backend can."""
+    if isinstance(backend, Rehearses):
+        return backend.rehearse(candidates)
+    return [_held_out(backend, backend.fit(training), training) for training in candidates]

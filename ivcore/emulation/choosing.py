@@ -1,20 +1,23 @@
-"""Chooses a variable's transform by the backend's score."""
+"""Chooses a variable's transform by how well the backend predicts held-out runs under it."""
 
 import numpy as np
 
-from ivcore.emulation.blocks import Scaling, scores, standardised, varies
+from ivcore.emulation.blocks import Scaling, rehearsals, standardised, varies
 from ivcore.emulation.transforms import Transform, candidates
-from ivcore.plugin.backend import Backend, Training
+from ivcore.plugin.backend import Backend, StudentT, Training
 from ivcore.schema.space import Array
 
 _MOST_PROBES = 3
 _MOST_SCORED_RUNS = 250
 # A transform must beat the simplest candidate by this much log density, so that chance does not pick it.
 _EVIDENCE = 3.0
+_ROUNDING = 1e-12
 
 
 def best_transform(asked: str, values: Array, keep: list[int], inputs: Array, backend: Backend, seed: int) -> Transform:
-    """The transform under which the backend finds a few probe elements most likely."""
+    """The transform under which the backend best predicts a few probe elements."""
+    if asked == "auto" and not backend.seeks_transforms:
+        return Transform()
     transforms = candidates(asked, values)
     if len(transforms) == 1:
         return transforms[0]
@@ -26,11 +29,24 @@ def best_transform(asked: str, values: Array, keep: list[int], inputs: Array, ba
     if not sample.size or not varies(inputs).any():
         return transforms[0]
     x = Scaling.of(inputs)(inputs)
-    trainings, jacobians = [], []
-    for transform in transforms:
-        y, _, sd = standardised(transform.forward(sample))
-        trainings.append(Training(x, y, seed=seed))
-        jacobians.append(transform.log_slope(sample).sum() - len(y) * np.log(sd).sum())
-    totals = scores(backend, trainings) + jacobians
+    scaled = [standardised(transform.forward(sample)) for transform in transforms]
+    predictions = rehearsals(backend, [Training(x, y, seed=seed) for y, _, _ in scaled])
+    totals = np.array([_merit(sample, *case) for case in zip(transforms, scaled, predictions, strict=True)])
     totals[0] += _EVIDENCE
     return transforms[int(np.nanargmax(totals))]
+
+
+def _merit(values: Array, transform: Transform, scaled: tuple[Array, Array, Array], predicted: StudentT) -> float:
+    """The mean of two log densities of held-out values: as predicted, and with one error variance in own units.
+
+    The first alone would favour a log that gets the small values right and the large ones badly wrong.
+    """
+    y, centre, spread = scaled
+    sd = np.maximum(predicted.sd, _ROUNDING)
+    density = np.sum(transform.log_slope(values) - np.log(sd) - np.log(spread) - 0.5 * ((y - predicted.mean) / sd) ** 2)
+    sizes = abs(values).max(axis=0)
+    with np.errstate(over="ignore"):
+        low, middle, high = (transform.inverse(centre + spread * (predicted.mean + side * sd)) for side in (-1, 0, 1))
+        # Few runs can miss the large errors that the predictions themselves expect.
+        squares = np.mean(((middle - values) / sizes) ** 2 + ((high - low) / (2 * sizes)) ** 2, axis=0) / 2
+    return float(density - len(y) * np.sum(np.log(sizes) + 0.5 * np.log(squares + _ROUNDING**2) + 0.5)) / 2

@@ -131,7 +131,7 @@ def candidates(asked: str, values: Array) -> list[Transform]:
         return [_power(values, high, power) for power in (1, 0.5, 0.25, 0, -0.5, -1)]
     found = [Transform()]
     if low > 0 or high < 0:
-        found += [_power(values, high if low > 0 else low, power) for power in (0, 0.5)]
+        found += [_power(values, high if low > 0 else low, power) for power in (0.5, 0)]
     else:
         # A log is left out: values piled on its floor would win the score and predict badly.
         found.append(_asinh(values))

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ivcore.plugin.base import Plugin
@@ -100,6 +99,11 @@ class Backend(Plugin):
 
     kind: ClassVar[str] = "backend"
 
+    @property
+    def seeks_transforms(self) -> bool:
+        """Whether `transform = "auto"` is worth several trial fits. If not, it means none."""
+        return True
+
     @abstractmethod
     def fit(self, training: Training) -> Block:
         """The same training data and seed give the same block."""
@@ -110,12 +114,12 @@ class Backend(Plugin):
 
 
 @runtime_checkable
-class Scores(Protocol):
-    """A backend that can rank transforms quickly. For any other, the core fits each and scores held-out runs."""
+class Rehearses(Protocol):
+    """A backend with a quick, rough fit by which to rank transforms. For any other, the core fits each in full."""
 
-    def score(self, candidates: Sequence[Training]) -> NDArray[np.float64]:
-        """For each candidate, the log density of its `y` under a quick fit, summed over the runs.
+    def rehearse(self, candidates: Sequence[Training]) -> list[StudentT]:
+        """For each candidate, the prediction of each run from the others.
 
-        Candidates differ only in the transform behind `y`, and the core adds the Jacobians. They hold a few
-        hundred runs at most.
+        Candidates differ only in the transform behind `y`, and neighbours are alike. They hold a few hundred
+        runs at most.
         """

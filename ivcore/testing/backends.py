@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ivcore.plugin.backend import Backend, Block, LeavesOneOut, Scores, StudentT, Training
+from ivcore.plugin.backend import Backend, Block, LeavesOneOut, Rehearses, StudentT, Training
 from ivcore.schema.space import Array
 from ivcore.testing.promises import agree, check_plugin, require
 
@@ -34,9 +34,13 @@ def check_backend(backend: Backend) -> None:
             _check_accuracy(left_out, training.y, "leave_one_out")
             # The noise has an sd of 0.1, which nothing can predict without having seen the run.
             require(np.std(left_out.mean - training.y) > 0.05, "leave_one_out must not use the run that it predicts")
-    if isinstance(backend, Scores):
-        scores = np.asarray(backend.score([training, replace(training, y=random.permutation(training.y))]))
-        require(scores.shape == (2,) and scores[0] > scores[1], "score must rank real data above shuffled data")
+    if isinstance(backend, Rehearses):
+        shuffled = replace(training, y=random.permutation(training.y))
+        rehearsed = backend.rehearse([training, shuffled])
+        require(len(rehearsed) == 2, "rehearse must give one prediction for each candidate")
+        _check_distribution(rehearsed[0], _RUNS, components, "rehearse")
+        _check_accuracy(rehearsed[0], training.y, "rehearse")
+        require(np.std(rehearsed[1].mean - shuffled.y) > 0.5, "rehearse must not use the run that it predicts")
     # Runs that repeat, an argument that copies another, and components that do too.
     awkward = Training(np.tile(training.x[:, [0, 1, 1]], (2, 1)), np.tile(training.y[:, [0, 0]], (2, 1)), inputs=2)
     _check_block(backend, backend.fit(awkward), random.random((20, 3)), 2)

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ivcore import Block, Training
+from ivcore import Block, StudentT, Training
 from ivcore_gp.options import Options
 from ivcore_gp.saved import restoring
 
@@ -29,7 +28,7 @@ class GaussianProcess(Options):
         with restoring(self.name):
             return (VecchiaBlock if is_approximate else ProcessBlock).restore(state)
 
-    def score(self, candidates: Sequence[Training]) -> NDArray[np.float64]:
-        from ivcore_gp.fitting import score
+    def rehearse(self, candidates: Sequence[Training]) -> list[StudentT]:
+        from ivcore_gp.fitting import rehearse
 
-        return np.array([score(self, candidate) for candidate in candidates])
+        return rehearse(self, candidates)

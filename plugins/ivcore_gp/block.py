@@ -46,6 +46,8 @@ class ProcessBlock(Block):
     """(q,) factors on the variances, which allow for the hyperparameters having been estimated."""
     noise: Array
     """(n,) each run's multiple of the nugget. A new run has 1."""
+    optimism: Array
+    """(q, n) factors on the leave-one-out errors, since each run helped to choose the hyperparameters."""
 
     @classmethod
     def restore(cls, state: Mapping[str, NDArray[Any]]) -> "ProcessBlock":
@@ -61,10 +63,10 @@ class ProcessBlock(Block):
     def _is_consistent(self) -> bool:
         """Whether the compiled loops, which check no bounds, will stay inside the arrays."""
         (n, d), (_, q), p, kernel = self.x.shape, self.y.shape, len(self.terms), self.correlation
-        arrays = self.y, self.terms, self.coefficients, self.weights, self.widening, self.noise
+        arrays = self.y, self.terms, self.coefficients, self.weights, self.widening, self.noise, self.optimism
         ranges = (kernel.columns, 0, d), (self.terms, -1, d), (self.rows, 0, n)
         return (
-            [array.shape for array in arrays] == [(n, q), (p, 2), (p, q), (q, n), (q,), (n,)]
+            [array.shape for array in arrays] == [(n, q), (p, 2), (p, q), (q, n), (q,), (n,), (q, n)]
             and kernel.columns.shape == kernel.scales.shape == kernel.warps.shape == kernel.plateaus.shape
             and kernel.kernel in range(len(KERNELS))
             and all(((low <= places) & (places < high)).all() for places, low, high in ranges)
@@ -173,7 +175,7 @@ class ProcessBlock(Block):
         return np.asarray(covariance / np.outer(sd, theirs[2]))
 
     def leave_one_out(self) -> StudentT:
-        """With the terms and hyperparameters held. Identical runs are left out together."""
+        """With an allowance for refitting the hyperparameters. Identical runs are left out together."""
         regression, (squares, correlation) = self._regression, self._spread
         precisions = regression.precisions[:, None]
         errors = regression.errors.T
@@ -181,7 +183,7 @@ class ProcessBlock(Block):
             squares = np.maximum(squares - self.widening * errors**2 * precisions, 1e-12 * squares)
         dof = max(regression.dof - 1, _LEAST_DOF)
         sd = np.sqrt(squares / (dof - 2) / precisions)
-        return StudentT((self.y - errors)[self.rows], sd[self.rows], correlation, dof)
+        return StudentT((self.y - errors * self.optimism.T)[self.rows], sd[self.rows], correlation, dof)
 
     def describe(self) -> str:
         correlation, n = self.correlation, len(self.x)

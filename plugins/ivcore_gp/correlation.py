@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from ivcore_gp import loops
 from ivcore_gp.algebra import Array
 
+_PLACED_AT_ONCE = 128
+
 
 def jitter(runs: int) -> float:
     """What is added to the diagonal so that it can be factorised. It bounds the condition number."""
-    return 1e-14 * max(runs, 20)
+    return 2e-15 * max(runs, 20)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Correlation:
     def place(self, x: Array) -> Array:
         """(m, columns) warped and scaled arguments."""
         points = np.empty((len(x), len(self.columns)))
-        loops.place(x, self.columns, self.scales, self.warps, points)
+        loops.place(x, self.columns, self.scales, self.warps, points, np.empty(_PLACED_AT_ONCE))
         return points
 
     def between(self, x: Array, other: Array) -> Array:

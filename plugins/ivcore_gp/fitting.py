@@ -1,16 +1,17 @@
 """From options and training runs to a block."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore import Training, UserError
+from ivcore import StudentT, Training, UserError
 from ivcore_gp import loops, search, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.block import ProcessBlock
-from ivcore_gp.likelihood import Freedom, Problem
+from ivcore_gp.likelihood import Freedom, Likelihood, Problem
 from ivcore_gp.options import KERNELS, Options
-from ivcore_gp.regression import LEAST_VARIANCE
-from ivcore_gp.widening import widening
+from ivcore_gp.widening import allowances
 
 MOST_RUNS = 10_000
 _RUNS_A_TERM = 5
@@ -40,7 +41,7 @@ def _kernels(options: Options) -> list[int]:
     if not options.search:
         return [loops.SQUARED_EXPONENTIAL]
     # Plateaus would give each argument a length of its own by another name.
-    return [loops.SQUARED_EXPONENTIAL, loops.MATERN] + [loops.RATIONAL] * (options.lengths == "each")
+    return [loops.SQUARED_EXPONENTIAL] + [loops.RATIONAL] * (options.lengths == "each")
 
 
 def fit(options: Options, training: Training) -> ProcessBlock:
@@ -51,21 +52,29 @@ def fit(options: Options, training: Training) -> ProcessBlock:
         raise UserError("Runs at the same point differ, so no fit can pass through them all. Set nugget = true.")
     freedom = Freedom(options.lengths == "each", options.warp and options.search, options.nugget)
     noise = _noise(training, rows)
-    problem = Problem(x, y, _terms(options, x, y, training.inputs), freedom, noise)
-    found, slopes = search.race(problem, _kernels(options))
+    terms = _terms(options, x, y, training.inputs)
+    surface = terms if options.trend == "auto" and options.search else None
+    problem = Problem(x, y, terms if surface is None else trend.CONSTANT, freedom, noise)
+    found, slopes = search.race(problem, _kernels(options), options.kernel == "auto" and options.search, surface)
     best = search.prune(found, slopes)
     coefficients, weights = best.regression.coefficients, best.regression.weights
+    optimism, widening = allowances(found, slopes)
     return ProcessBlock(
-        best.correlation, x, y, rows, problem.terms, coefficients, weights, widening(found, slopes), noise
+        best.correlation, x, y, rows, best.problem.terms, coefficients, weights, widening, noise, optimism
     )
 
 
-def score(options: Options, training: Training) -> float:
-    """The leave-one-out log density of the components, after a few steps with one kernel and no warp."""
-    x, y, rows = _distinct(training)
-    freedom = Freedom(options.lengths == "each", warp=False, nugget=True)
-    problem = Problem(x, y, _terms(options, x, y, training.inputs), freedom, _noise(training, rows))
-    first = search.start(problem, _kernels(options)[0])
-    regression = search.descend(first, tolerance=0.02 * len(x), steps=6)[0].regression
-    variances = (regression.errors**2 * regression.precisions).mean(axis=1) + LEAST_VARIANCE
-    return -0.5 * float((np.log(2 * np.pi * variances / regression.precisions[rows, None]) + 1).sum())
+def rehearse(options: Options, candidates: Sequence[Training]) -> list[StudentT]:
+    """Leave-one-out predictions after a few steps with the most flexible kernel, each fit starting from the last."""
+    freedom = Freedom(options.lengths == "each", options.warp and options.search, nugget=True)
+    fitted: Likelihood | None = None
+    predictions = []
+    for training in candidates:
+        x, y, rows = _distinct(training)
+        terms = trend.CONSTANT if options.trend == "auto" else _terms(options, x, y, training.inputs)
+        problem = Problem(x, y, terms, freedom, _noise(training, rows))
+        first = Likelihood(problem, fitted.correlation) if fitted else search.start(problem, _kernels(options)[-1])
+        fitted = search.descend(first, tolerance=0.01 * len(x), steps=6 if fitted else 10)[0]
+        mean, sd = y - fitted.regression.errors.T, np.sqrt(fitted.regression.error_variances.T)
+        predictions.append(StudentT(mean[rows], sd[rows], np.eye(y.shape[1]), np.inf))
+    return predictions

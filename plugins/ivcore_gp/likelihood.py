@@ -10,7 +10,9 @@ from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.regression import Regression
 
 _LOG_SCALE_SD = 2.5
-_WARP_SD = 1.2
+# A Student-t: most arguments need no warp, and a few need a strong one.
+_WARP_SCALE, _WARP_DOF = 0.5, 2.0
+_NORMAL_DOF = 1e6
 _LOG_PLATEAU, _LOG_PLATEAU_SD = 2.0, 2.5
 # The components' variances are pooled by a power mean. At 0 it is the plain likelihood, in which a nearly trivial
 # component can dictate the lengths; at 1 only the hardest counts. With one component it makes no difference.
@@ -103,11 +105,14 @@ class Likelihood:
         powers = regression.squares**_POWER
         self._shares = powers / powers.mean()
         self.misfit = 0.5 * (regression.log_determinant() + regression.dof * float(np.log(powers.mean())) / _POWER)
-        self._prior = freedom.by_kind(correlation, _LOG_SCALE_SD**-2, _WARP_SD**-2, _LOG_PLATEAU_SD**-2, 0.0)
+        precisions = freedom.by_kind(correlation, _LOG_SCALE_SD**-2, _WARP_SCALE**-2, _LOG_PLATEAU_SD**-2, 0.0)
         self._offset = freedom.vector(correlation) - freedom.by_kind(
             correlation, np.log(2 / np.sqrt(x.shape[1])), 0.0, _LOG_PLATEAU, 0.0
         )
-        self.loss = self.misfit + 0.5 * float(self._prior @ self._offset**2)
+        dofs = freedom.by_kind(correlation, _NORMAL_DOF, _WARP_DOF, _NORMAL_DOF, _NORMAL_DOF)
+        distances = precisions * self._offset**2
+        self._prior = precisions * (dofs + 1) / (dofs + distances)
+        self.loss = self.misfit + 0.5 * float((dofs + 1) @ np.log1p(distances / dofs))
 
     def _motions(self) -> Array:
         """(kinds, d, n) derivatives of the sites by their log scales and their warps."""

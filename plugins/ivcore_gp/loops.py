@@ -1,11 +1,16 @@
 """The compiled loops. Each works along a row of correlations, which stays in the cache and vectorises.
 
-`sites` is (d, n): the runs' arguments, warped and scaled. Each kernel is a product over arguments of a function
+`sites` is (d, n): the runs' arguments, warped and scaled. Three kernels are products over arguments of a function
 of the gap t between two sites. With g = t^2 / 6, all are 1 - g near 0:
 
     squared exponential   exp(-g)
     Matern 5/2            (1 + |t| + t^2 / 3) exp(-|t|)
     rational              (1 + a g) / (1 + (a + 1) g), which levels off at a / (a + 1); a is the argument's plateau
+
+Two more depend only on the distance r between the sites:
+
+    radial, Matern 5/2    (1 + r + r^2 / 3) exp(-r), where r^2 is the sum of the t^2
+    rough, Matern 3/2     (1 + r) exp(-r), where r^2 is a third of that
 """
 
 import math
@@ -20,7 +25,7 @@ from ivcore_gp.algebra import Array
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-SQUARED_EXPONENTIAL, MATERN, RATIONAL = range(3)
+SQUARED_EXPONENTIAL, MATERN, RATIONAL, RADIAL, ROUGH = range(5)
 
 # Not full fastmath, which would assume that nothing overflows. The loops allocate nothing, so they count no references.
 _OPTIONS: dict[str, Any] = {
@@ -31,6 +36,8 @@ _OPTIONS: dict[str, Any] = {
 }
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+_ATANH_SERIES = tuple(1 / k for k in range(21, 0, -2))
+_ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
 _LOG2_E = 1 / math.log(2)
 # Smaller correlations are set to zero, because subnormal numbers slow the algebra.
 _LONGEST_DECAY = 200.0
@@ -61,11 +68,24 @@ def _decay(distance: float) -> float:
 
 
 @_helper
+def _log1p(rise: float) -> float:
+    """log(1 + rise), from the exponent's bits and a series, for the same reason."""
+    bits = np.float64(1.0 + rise).view(np.int64)
+    whole = (bits - _ROOT_HALF_BITS) >> 52
+    part = rise if whole == 0 else np.int64(bits - (whole << 52)).view(np.float64) - 1.0
+    ratio = part / (2.0 + part)
+    square, series = ratio * ratio, 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * square + coefficient
+    return float(2.0 * ratio * series + np.int32(whole) * (1 / _LOG2_E))
+
+
+@_helper
 def _absorb(
     site: Array, sites: Array, kernel: int, plateaus: Array, first: int, width: int, count: int, row: Array, rest: Array
 ) -> None:
     """Take `width` arguments into a row of correlations, which is held as `row` times exp(-`rest`)."""
-    if kernel == SQUARED_EXPONENTIAL:
+    if kernel == SQUARED_EXPONENTIAL or kernel >= RADIAL:
         for j in range(count):
             total = 0.0
             for k in range(width):
@@ -104,6 +124,11 @@ def _fill_row(site: Array, sites: Array, kernel: int, plateaus: Array, count: in
         _absorb(site, sites, kernel, plateaus, first, 4, count, row, rest)
     for first in range(whole, len(sites)):
         _absorb(site, sites, kernel, plateaus, first, 1, count, row, rest)
+    if kernel >= RADIAL:
+        stretch, bend = (6.0, 1 / 3) if kernel == RADIAL else (2.0, 0.0)
+        for j in range(count):
+            rest[j] = math.sqrt(stretch * rest[j])
+            row[j] = 1.0 + rest[j] * (1.0 + bend * rest[j])
     if kernel != RATIONAL:
         for j in range(count):
             value = row[j] * _decay(rest[j])
@@ -119,22 +144,29 @@ def _dot(left: Array, right: Array, count: int) -> float:
 
 
 @compiled
-def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, points: Array) -> None:
+def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, points: Array, scratch: Array) -> None:
     """Fill the (m, d) `points` with the chosen columns of `x`, warped and scaled.
 
     The warp is log(1 + (e^w - 1) x) / w from 0 to 1, and goes on along its tangents.
     """
-    for k in range(len(columns)):
-        warp = warps[k]
-        growth = math.expm1(warp)
-        for i in range(len(x)):
-            value = x[i, columns[k]]
+    for first in range(0, len(x), len(scratch)):
+        source, target = x[first:], points[first:]
+        count = len(scratch) if len(scratch) < len(source) else len(source)
+        for k in range(len(columns)):
+            column, scale, warp = np.uint64(columns[k]), scales[k], warps[k]
+            # Side by side in `scratch`, the values are warped several at a time.
+            for i in range(count):
+                scratch[i] = source[i, column]
             if warp != 0.0:
-                inside = 0.0 if value < 0.0 else 1.0 if value > 1.0 else value
-                rise = growth * inside
-                value = (math.log1p(rise) + (value - inside) * growth / (1.0 + rise)) / warp
-            value *= scales[k]
-            points[i, k] = -_FARTHEST if value < -_FARTHEST else _FARTHEST if value > _FARTHEST else value
+                growth = math.expm1(warp)
+                above, scale = growth / (1.0 + growth), scale / warp
+                for i in range(count):
+                    value = scratch[i]
+                    inside = 0.0 if value < 0.0 else 1.0 if value > 1.0 else value
+                    scratch[i] = _log1p(growth * inside) + (value - inside) * (growth if value < 0.0 else above)
+            for i in range(count):
+                value = scratch[i] * scale
+                target[i, k] = -_FARTHEST if value < -_FARTHEST else _FARTHEST if value > _FARTHEST else value
 
 
 @compiled
@@ -213,6 +245,14 @@ def differentiate(
     row, slope, change = scratch[0], scratch[1], scratch[2]
     for i in range(n):
         _fill_row(points[i], sites, kernel, plateaus, n, row, slope)
+        # With the row made minus the derivative by the sum of the g, the squared exponential's slopes serve.
+        # `slope` was left holding r.
+        if kernel == RADIAL:
+            for j in range(n):
+                row[j] *= (1.0 + slope[j]) / (1.0 + slope[j] * (1.0 + slope[j] * (1 / 3)))
+        elif kernel == ROUGH:
+            for j in range(n):
+                row[j] /= 1.0 + slope[j]
         for k in range(d):
             here = sites[k, i]
             if kernel == MATERN:

@@ -64,6 +64,11 @@ class Regression:
         """(q, n) of leaving each run out."""
         return self.weights / self.precisions
 
+    @property
+    def error_variances(self) -> Array:
+        """(q, n) of those errors, scaled to match them."""
+        return np.outer((self.errors**2 * self.precisions).mean(axis=1) + LEAST_VARIANCE, 1 / self.precisions)
+
     @cached_property
     def precisions(self) -> Array:
         """(n,) the diagonal of Q."""

@@ -1,13 +1,18 @@
 """Finding the hyperparameters: Newton steps from several starts, raced on growing subsets of the runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
 
 import numpy as np
 
+from ivcore_gp import loops
 from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation
 from ivcore_gp.likelihood import Likelihood, Problem, Slopes
+from ivcore_gp.trend import Terms
+
+End = tuple[Likelihood, Slopes]
 
 _LONGEST_STEP = 1.5
 _MEMORY = 3
@@ -17,6 +22,10 @@ _REACHES = (3.0, 12.0, 48.0, 192.0)
 # A kernel whose loss is within this of the best goes on to the next subset.
 _CLOSE = 5.0
 _POOR_MEAN_SQUARE = 0.3
+_MOST_JUDGED = 400
+_NO_NOISE = 1e-7
+# In leave-one-out log density. The terms were chosen on the same runs, so chance alone gains some.
+_GAIN_A_TERM = 2.0
 
 
 def _even(problem: Problem, kernel: int, reach: float, nugget: float) -> Likelihood:
@@ -74,7 +83,7 @@ def _curvature(slopes: Slopes, history: Sequence[tuple[Array, Array]]) -> Array:
     return curvature
 
 
-def descend(current: Likelihood, tolerance: float, steps: int = 40) -> tuple[Likelihood, Slopes]:
+def descend(current: Likelihood, tolerance: float, steps: int = 40) -> End:
     """Go downhill until a step promises or gains less than `tolerance`. The slopes are the last ones computed."""
     radius = _LONGEST_STEP
     history: list[tuple[Array, Array]] = []
@@ -123,7 +132,7 @@ def _subset_sizes(problem: Problem) -> list[int]:
     return sizes
 
 
-def _surprise(end: tuple[Likelihood, Slopes]) -> float:
+def _surprise(end: End) -> float:
     """Minus the log evidence by Laplace's method, which charges for each hyperparameter that the runs had to settle."""
     fitted, slopes = end
     spread = np.maximum(slopes.prior, 0.1) ** -0.5
@@ -132,25 +141,64 @@ def _surprise(end: tuple[Likelihood, Slopes]) -> float:
     )
 
 
-def race(problem: Problem, kernels: Sequence[int]) -> tuple[Likelihood, Slopes]:
-    """The best fit with any of the `kernels`. The runs must be in random order."""
+def _challenge(ends: list[End], tolerance: float) -> list[End]:
+    """Add rougher kernels, started from the leader, if it has a nugget: that may be roughness taken for noise."""
+    for kernel in loops.RADIAL, loops.MATERN, loops.ROUGH:
+        problem, leader = ends[0][0].problem, ends[0][0].correlation
+        is_smooth = leader.kernel in (loops.SQUARED_EXPONENTIAL, loops.RATIONAL)
+        if is_smooth and (kernel != loops.RADIAL or (problem.freedom.nugget and leader.nugget < _NO_NOISE)):
+            break
+        starts = (
+            replace(leader, kernel=kernel, scales=leader.scales * by, nugget=leader.nugget * by**3) for by in (1, 0.3)
+        )
+        first = min((Likelihood(problem, one) for one in starts), key=lambda one: one.loss)
+        ends = sorted([*ends, descend(first, tolerance)], key=_surprise)
+    return ends
+
+
+def _with_surface(leader: Likelihood, surface: Problem, tolerance: float) -> End | None:
+    """The fit with more terms, if they earn their place. Restricted likelihoods cannot compare trends."""
+
+    def gain(trial: Likelihood) -> float:
+        ratios = leader.regression.error_variances / trial.regression.error_variances
+        return 0.5 * float(np.log(ratios).mean(axis=0).sum())
+
+    if len(surface.terms) == len(leader.problem.terms) or gain(first := Likelihood(surface, leader.correlation)) <= 0:
+        return None
+    end = descend(first, tolerance)
+    return end if gain(end[0]) > _GAIN_A_TERM * (len(surface.terms) - 1) else None
+
+
+def race(problem: Problem, kernels: Sequence[int], rougher: bool = False, surface: Terms | None = None) -> End:
+    """The best fit with any of the `kernels`, or `rougher` ones, and with the problem's terms or those of `surface`.
+
+    The runs must be in random order.
+    """
     survivors: list[Correlation] = []
     fresh = kernels
     sizes = _subset_sizes(problem)
+    # Roughness shows only among many runs.
+    judged = max(size for size in sizes if size <= max(_MOST_JUDGED, sizes[0]))
     for size in sizes:
         part = problem.head(size)
         tolerance = max(0.2, 2e-3 * size) * (1 if part is problem else 2)
         starts = chain((Likelihood(part, one) for one in survivors), (start(part, kernel) for kernel in fresh))
-        ends = sorted((descend(first, tolerance) for first in starts), key=lambda end: end[0].loss)
+        ends = sorted((descend(first, tolerance) for first in starts), key=_surprise)
+        if size == judged and rougher:
+            ends = _challenge(ends, tolerance)
+        if problem.freedom.nugget and len(sizes) == 1:
+            # With few runs, many hyperparameters can thread pure noise.
+            noise = _even(problem, kernels[0], 2.0, 10.0)
+            if noise.loss < _surprise(ends[0]):
+                ends = [(noise, noise.slopes())]
+        if size == judged and surface is not None:
+            richer = replace(problem, terms=surface)
+            if end := _with_surface(ends[0][0], richer.head(size), tolerance):
+                problem, ends = richer, [end]
         best = ends[0][0]
         rivals = [end for end, _ in ends if end.correlation.kernel != best.correlation.kernel]
         close = [end for end in rivals[:1] if end.loss < best.loss + _CLOSE and 4 * size <= max(len(problem.x), 800)]
         survivors = [end.correlation for end in [best, *close]]
         # What looks like noise in a subset may be structure that more runs resolve.
         fresh = kernels[:1] if (best.regression.errors**2).mean() > _POOR_MEAN_SQUARE else []
-    if problem.freedom.nugget and len(sizes) == 1:
-        # With few runs, many hyperparameters can thread pure noise.
-        noise = _even(problem, kernels[0], 2.0, 10.0)
-        if noise.loss < _surprise(ends[0]):
-            return noise, noise.slopes()
     return ends[0]

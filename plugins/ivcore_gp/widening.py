@@ -11,8 +11,8 @@ _NARROWEST = 1e-4
 _LEAST_INFORMATION = 0.05
 
 
-def widening(fitted: Likelihood, slopes: Slopes) -> Array:
-    """(q,) factors on the variances, which match them to leave-one-out errors with the hyperparameters refitted.
+def allowances(fitted: Likelihood, slopes: Slopes) -> tuple[Array, Array]:
+    """(q, n) factors on leave-one-out errors for refitting the hyperparameters, and (q,) on variances to match them.
 
     The refit is one Newton step on a model linear in them, which enlarges each error by its run's leverage.
     """
@@ -27,4 +27,4 @@ def widening(fitted: Likelihood, slopes: Slopes) -> Array:
     ratios = np.where(ratios < 1, np.maximum(ratios, _NARROWEST) ** trust, ratios)
     # One step falls short when the hyperparameters are many, so they also cost degrees of freedom.
     spent = float((covariance * slopes.information).sum())
-    return np.asarray(ratios / max(1 - spent / regression.dof, 0.25))
+    return 1 + leverages, ratios / max(1 - spent / regression.dof, 0.25)

@@ -9,9 +9,10 @@ from ivcore_gp import algebra, loops, trend
 from ivcore_gp.block import ProcessBlock
 from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.likelihood import Freedom, Likelihood, Problem
+from ivcore_gp.options import KERNELS
 
 TERMS = np.array([[-1, -1], [0, -1], [2, -1], [0, 2], [2, 2]])
-pytestmark = pytest.mark.parametrize("kernel", [loops.SQUARED_EXPONENTIAL, loops.MATERN, loops.RATIONAL])
+pytestmark = pytest.mark.parametrize("kernel", range(len(KERNELS)))
 
 
 def example(kernel, n=41):
@@ -34,15 +35,18 @@ def warped(x, warp):
 
 
 def correlations(correlation, left, right):
-    matrix = np.ones((len(left), len(right)))
+    matrix, squares = np.ones((len(left), len(right))), 0
     for k, scale, warp, a in zip(
         correlation.columns, correlation.scales, correlation.warps, correlation.plateaus, strict=True
     ):
         t = scale * np.abs(warped(left[:, k], warp)[:, None] - warped(right[:, k], warp))
         matrix *= [np.exp(-(t**2) / 6), (1 + t + t**2 / 3) * np.exp(-t), (a + 1 / (1 + (a + 1) * t**2 / 6)) / (a + 1)][
-            correlation.kernel
+            correlation.kernel % 3
         ]
-    return matrix
+        squares += t**2
+    r = np.sqrt(squares)
+    radial = {loops.RADIAL: (1 + r + r**2 / 3) * np.exp(-r), loops.ROUGH: (1 + r / 3**0.5) * np.exp(-r / 3**0.5)}
+    return radial.get(correlation.kernel, matrix)
 
 
 def terms_at(x):
@@ -70,7 +74,16 @@ def block_at(correlation, x, y, noise=1.0):
     noise = noise * np.ones(len(x))
     regression = Likelihood(Problem(x, y, TERMS, Freedom(True, True, True), noise), correlation).regression
     return ProcessBlock(
-        correlation, x, y, np.arange(len(x)), TERMS, regression.coefficients, regression.weights, np.ones(2), noise
+        correlation,
+        x,
+        y,
+        np.arange(len(x)),
+        TERMS,
+        regression.coefficients,
+        regression.weights,
+        np.ones(2),
+        noise,
+        np.ones(y.T.shape),
     )
 
 

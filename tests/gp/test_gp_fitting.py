@@ -3,17 +3,20 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numba
 import numpy as np
 import pytest
 from scipy.special import stdtrit
 
-from ivcore import Backend, Training, UserError
+from ivcore import Backend, EmulatorRegressor, Training, UserError
+from ivcore.emulation.choosing import best_transform
 from ivcore.parallel import one_blas_thread
 from ivcore.plugin.discovery import create
 from ivcore.schema.base import Choice
 from ivcore_gp import GaussianProcess, fitting, loops, trend
+from ivcore_gp.correlation import Correlation
 
 
 @pytest.fixture(autouse=True)
@@ -90,7 +93,7 @@ def test_runs_count_by_their_noise():
 
 def test_pure_noise_is_seldom_threaded():
     rng = np.random.default_rng(2)
-    assert np.median([trial(lambda x: rng.normal(size=len(x)), 80, 8, seed)[1] for seed in range(7)]) < 1.1
+    assert max(trial(lambda x: rng.normal(size=len(x)), 80, 8, seed)[1] for seed in range(12)) < 1.3
 
 
 def test_a_warp_straightens_a_steep_edge():
@@ -136,8 +139,8 @@ def test_the_trend_uses_inputs_alone_and_passes_over_collinear_columns():
     x = cube(80, 3)
     x = np.column_stack([x, smooth(x) / 4, smooth(x) / 4 + 1e-9 * x[:, 0], 1 - x[:, 1]])
     y = x[:, 3] ** 2 + x[:, 1]
-    assert fit(x, y, inputs=3).terms.max() < 3
-    block = fit(x, y, inputs=0)
+    assert fit(x, y, inputs=3, trend="linear").terms.max() < 3
+    block = fit(x, y, inputs=0, trend="linear")
     assert block.terms.max() >= 3
     assert np.linalg.cond(trend.basis(x, block.terms)) < 1e4
     assert len(fit(x, y, trend="constant").terms) == 1
@@ -212,7 +215,7 @@ def test_a_plane_on_a_dense_grid(kernel):
 def test_too_many_runs_are_refused():
     x = cube(fitting.MOST_RUNS + 1, 1)
     with pytest.raises(UserError, match="at most"):
-        fit(x, x)
+        fitting.fit(GaussianProcess(), Training(x, standard(x)))
 
 
 def test_a_restored_block_is_small_and_predicts_the_same():
@@ -247,13 +250,53 @@ def test_a_points_answer_ignores_its_batch_and_its_thread():
 
 
 @pytest.mark.parametrize("logged", [False, True])
-def test_score_finds_the_scale_on_which_a_response_is_simple(logged):
+def test_rehearsal_finds_the_scale_on_which_a_response_is_simple(logged):
     x = cube(100, 4)
     simple = 1 + smooth(x) + 0.02 * np.random.default_rng(1).normal(size=100)
     y = np.exp(2 * simple) if logged else simple
-    scores = GaussianProcess().score([Training(x, standard(y)), Training(x, standard(np.log(y)))])
-    jacobians = [-100 * np.log(y.std()), -np.log(y).sum() - 100 * np.log(np.log(y).std())]
-    assert np.argmax(scores + jacobians) == logged
+    assert best_transform("auto", y[:, None], [], x, GaussianProcess(), 0).name == ("log" if logged else "none")
+    assert best_transform("auto", y[:, None], [], x, GaussianProcess(search=False), 0).name == "none"
+
+
+@pytest.mark.xfail(strict=True, reason="With 30 runs, leave-one-out can miss a log's overshoot between them.")
+def test_a_log_that_spoils_the_large_values_is_passed_over():
+    def cliff(x):
+        return np.tanh(9 * (x[:, 1] - x[:, 0])) + 1
+
+    def error(seed):
+        x, new = cube(30, 2, seed), cube(500, 2, 99)
+        return np.std(EmulatorRegressor().fit(x, cliff(x)).predict(new) - cliff(new)) / cliff(new).std()
+
+    assert max(map(error, range(6))) < 0.5
+
+
+def test_a_cone_gets_a_radial_kernel():
+    def cone(x):
+        return np.linalg.norm(x - 0.4, axis=1)
+
+    block, error, _ = trial(cone, 300, 3)
+    assert block.correlation.kernel in (loops.RADIAL, loops.ROUGH)
+    assert error < 0.8 * trial(cone, 300, 3, kernel="squared-exponential")[1]
+
+
+def test_leave_one_out_errors_allow_for_the_hyperparameters():
+    def function(x):
+        return np.sqrt(1 + x[:, :4].sum(axis=1) * x[:, 4]) / (0.5 + x[:, 5] + x[:, 6] * x[:, 7])
+
+    ratios = []
+    for seed in range(10):
+        block, error, _ = trial(function, 50, 8, seed)
+        held = replace(block, optimism=np.ones_like(block.optimism))
+        ratios.append([np.std(one.leave_one_out().mean - block.y[block.rows]) / error for one in (block, held)])
+    allowed, plain = np.abs(np.log(np.median(ratios, axis=0)))
+    assert allowed < 0.6 * plain
+
+
+@pytest.mark.parametrize("warp", [-7, -0.3, 1e-12, 1e-4, 2, 7])
+def test_the_warp_is_exact_to_rounding(warp):
+    x = cube(300, 1)
+    placed = Correlation(0, np.arange(1), np.ones(1), np.full(1, float(warp)), np.ones(1), 0.0).place(x)
+    np.testing.assert_allclose(placed, np.log1p(np.expm1(warp) * x) / warp, rtol=1e-13)
 
 
 def test_loops_compile_where_no_cache_can_be_written():
