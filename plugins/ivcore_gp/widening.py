@@ -5,7 +5,10 @@ import numpy as np
 from ivcore_gp.algebra import Array
 from ivcore_gp.likelihood import Likelihood, Slopes
 
-_RUNS_TO_NARROW = 100
+# This share of a standard normal's sizes lies below this value.
+_SHARE, _NORMAL_SIZE = 0.93, 1.812
+_QUANTILE_WEIGHT = 0.75
+_DOUBT = 3.0
 _NARROWEST = 1e-4
 # Stands in for a prior where there is none, as on the nugget.
 _LEAST_INFORMATION = 0.05
@@ -21,10 +24,12 @@ def allowances(fitted: Likelihood, slopes: Slopes) -> tuple[Array, Array]:
     shifts = regression.unwhiten(slopes.shifts.reshape(h * q, n)).reshape(h, q * n)
     leverages = (shifts * (covariance @ shifts)).sum(axis=0).reshape(q, n) / (q * regression.precisions)
     errors = regression.errors * (1 + leverages)
-    ratios = (errors**2 * regression.precisions).mean(axis=1) * regression.dof / regression.squares
+    squares = errors**2 * regression.precisions * regression.dof / regression.squares[:, None]
+    # A few wild errors rule the mean square, whereas intervals depend on a quantile.
+    by_quantile = np.quantile(np.sqrt(squares), _SHARE, axis=1) ** 2 / _NORMAL_SIZE**2
+    ratios = np.maximum(by_quantile**_QUANTILE_WEIGHT * squares.mean(axis=1) ** (1 - _QUANTILE_WEIGHT), _NARROWEST)
     # Few runs are no ground for narrowing.
-    trust = regression.dof / (regression.dof + _RUNS_TO_NARROW)
-    ratios = np.where(ratios < 1, np.maximum(ratios, _NARROWEST) ** trust, ratios)
+    ratios = np.maximum(ratios, np.minimum(ratios * np.exp(_DOUBT / np.sqrt(regression.dof)), 1))
     # One step falls short when the hyperparameters are many, so they also cost degrees of freedom.
     spent = float((covariance * slopes.information).sum())
-    return 1 + leverages, ratios / max(1 - spent / regression.dof, 0.25)
+    return 1 + leverages, ratios / max(1 - spent / regression.dof, 0.25) ** 1.5
