@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ivcore.schema.base import Choice, Model
+from ivcore.schema.discrepancy import Discrepancy
 
 Label = int | float | str
 TransformName = Literal["none", "log", "boxcox", "logit", "asinh"]
@@ -41,6 +42,8 @@ class Variable(Model):
     """Elements that are components whatever the reducer chooses: `365`, or `"day=365,depth=6"`."""
     backend: Choice | None = None
     """A backend for this variable in place of the study's."""
+    discrepancy: Discrepancy | None = None
+    """How far the real system may lie from the simulator. No fit depends on it."""
     unit: str = ""
     description: str = ""
 

@@ -13,7 +13,7 @@ from ivcore.runs.store import DONE, RunStore
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.specification import Specification
 
-_WORDS_ONLY = {"unit", "description", "source", "sink", "driven_by"}
+_WORDS_ONLY = {"unit", "description", "source", "sink", "driven_by", "discrepancy"}
 
 
 @dataclass(frozen=True)
