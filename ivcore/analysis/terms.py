@@ -87,7 +87,8 @@ def _grown(terms: Terms, curves: Terms, factors: Terms, y: Array, room: int) -> 
         novelty = count - np.sum((basis.T @ pool.values) ** 2, axis=0)
         merit = np.max((residual.T @ pool.values) ** 2, axis=0) / np.maximum(novelty, 1e-6 * count)
         # Two routes to one product, and curves of a column with few values, give the same term twice.
-        _, distinct = np.unique(np.round(np.log(merit + 1e-300), 9), return_index=True)
+        marks = np.column_stack([np.round(np.log(merit + 1e-300), 9), pool.needs])
+        _, distinct = np.unique(marks, axis=0, return_index=True)
         best = distinct[merit[distinct] > 1][::-1][:taken]
         if not len(best):
             break
