@@ -8,7 +8,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.plugin.backend import Backend, Block, CovariesPoints, LeavesOneOut, Rehearses, StudentT, Training
+from ivcore.plugin.backend import (
+    Backend,
+    Block,
+    BoundsSpread,
+    CovariesPoints,
+    LeavesOneOut,
+    Rehearses,
+    StudentT,
+    Training,
+)
 from ivcore.schema.space import Array
 
 Stage = Literal["stage 1", "stage 2", "stacked"]
@@ -124,6 +133,13 @@ class ScaledBlock:
         if len(self.spread):
             mean = self.centre + self.spread * mean
         return mean if self.columns is None else mean[:, self.columns]
+
+    def widest(self, arguments: Array) -> StudentT | None:
+        """A quick bound on the sds of `predict`, if the block has one. Its means are not to be used."""
+        if self.scatter or not isinstance(self.block, BoundsSpread):
+            return None
+        widest = self.block.widest(self.scaling(arguments))
+        return widest and self.unscaled(widest)
 
     @property
     def covaries(self) -> bool:

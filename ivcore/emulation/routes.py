@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ivcore.emulation.selection import Part
 from ivcore.plugin.backend import StudentT
@@ -50,6 +51,17 @@ class Batch:
         self.unit = unit
         self._means: dict[str, Array] = {}
         self._predictions: dict[str, StudentT] = {}
+
+    def subset(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Batch":
+        """Some of the points, with the means found so far."""
+        places = np.flatnonzero(rows) if rows.dtype == bool else rows
+        batch = Batch(self._emulator, self.unit.take(places, axis=0))
+        batch._means = {name: means.take(places, axis=0) for name, means in self._means.items()}
+        return batch
+
+    def widest(self, variable: str, rows: NDArray[np.intp]) -> StudentT | None:
+        """A quick bound on the sds of `components` at some of the points, if the block has one."""
+        return self._emulator.last_blocks[variable].widest(self.arguments(variable).take(rows, axis=0))
 
     def arguments(self, variable: str) -> Array:
         """What the variable's last block takes: the inputs, and for a stacked block stage 1's means too."""

@@ -74,6 +74,10 @@ class Block(ABC):
         """A few words on the model that was fitted, for the user."""
         return ""
 
+    def notes(self) -> list[str]:
+        """What the user should know of this fit. Each goes in the emulator's notes, after the variable's name."""
+        return []
+
 
 @runtime_checkable
 class LeavesOneOut(Protocol):
@@ -91,6 +95,17 @@ class CovariesPoints(Protocol):
         """(m, k) covariances of a component at `x` and at `other`, over the product of the two sds.
 
         It is the same for all components. The runs are different ones, so noise keeps it below 1 even at one point.
+        """
+
+
+@runtime_checkable
+class BoundsSpread(Protocol):
+    """A block with a quick upper bound on its uncertainty, which settles most points of a history match."""
+
+    def widest(self, x: Array) -> StudentT | None:
+        """As `predict`, but each point's sds may all be larger by one factor, and the means are not used.
+
+        None if this fit has no bound that is quicker than `predict`.
         """
 
 

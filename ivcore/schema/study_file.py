@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from ivcore.schema.base import Choice, Model
+from ivcore.schema.beliefs import Beliefs, Constraint, MatchSettings, Observation
 from ivcore.schema.errors import UserError
 from ivcore.schema.inputs import Input
 from ivcore.schema.variables import Intermediate, Output
@@ -38,6 +39,13 @@ class StudyFile(Model):
     design: DesignSettings = DesignSettings()
     backend: Choice = Choice(plugin="gp")
     """The statistical model of every block, with its options."""
+    constraints: tuple[Constraint, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    match: MatchSettings = MatchSettings()
+
+    def beliefs(self, from_table: tuple[Observation, ...] = ()) -> Beliefs:
+        """With the observations that the caller has read from `match.table`."""
+        return Beliefs(constraints=self.constraints, observations=self.observations + from_table, match=self.match)
 
     @classmethod
     def read(cls, path: Path) -> Self:

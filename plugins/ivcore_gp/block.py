@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -157,6 +157,37 @@ class ProcessBlock(Block):
         return StudentT(
             means, np.sqrt(factors)[:, None] * scale, correlation, dof, self.correlation.nugget**0.5 * scale
         )
+
+    @cached_property
+    def _thinned(self) -> "ProcessBlock | None":
+        """The same process seen through fewer and no less noisy runs, so that its variance is never smaller."""
+        n = len(self.x)
+        count = 32 * math.ceil(max(n / 8, 1.5 * len(self.terms)) / 32)
+        if 2 * count > n:
+            return None
+        kept = np.linspace(0, n - 1, count).astype(np.int64)
+        x, noise = self.x[kept], np.maximum(self.noise[kept], 1)
+        if np.linalg.cond(trend.basis(x, self.terms)) > 1e6:
+            return None
+        # Ten times the jitter also covers the rounding of both variances.
+        correlation = replace(self.correlation, nugget=self.correlation.nugget + 10 * jitter(n))
+        # Stand-in values, which no trend fits exactly: only the ratio of two variances is used.
+        y, weights = np.cos(np.arange(count) ** 2.0)[:, None], np.zeros((1, count))
+        coefficients = np.zeros((len(self.terms), 1))
+        seen = {"x": x, "y": y, "noise": noise, "weights": weights, "coefficients": coefficients}
+        return replace(self, correlation=correlation, rows=np.arange(count), widening=np.ones(1), **seen)
+
+    def _scale(self) -> tuple[Array, int]:
+        """(q,) the sds of the process, and the degrees of freedom."""
+        dof = max(self._regression.dof, _LEAST_DOF)
+        return np.sqrt(self._spread[0] / (dof - 2)), dof
+
+    def widest(self, x: Array) -> StudentT | None:
+        if self._thinned is None:
+            return None
+        scale, dof = self._scale()
+        sd = self._thinned.predict(x).sd * (1.001 * scale / self._thinned._scale()[0])
+        return StudentT(np.zeros_like(sd), sd, self._spread[1], dof)
 
     def _whitened(self, x: Array) -> tuple[Array, Array, Array]:
         """(m, n) what the runs explain at the points, (m, p) what the trend leaves unknown, and (m,) relative sds."""

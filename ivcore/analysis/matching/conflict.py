@@ -1,0 +1,92 @@
+"""Why a wave left nothing, and what would have to give."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ivcore.analysis.matching.region import Region
+from ivcore.analysis.matching.targets import Bounded, Observed
+from ivcore.analysis.matching.wave import Wave
+from ivcore.emulation.routes import Batch
+from ivcore.schema.errors import listing
+from ivcore.schema.space import Array
+
+# A cure leaves this much room, so that it opens a region and not a single point.
+_ROOM = 0.9
+
+
+@dataclass(frozen=True)
+class Conflict:
+    least_implausibility: float
+    point: dict[str, float]
+    """The inputs where it was found."""
+    volume_bound: float
+    """A rough upper bound on the share of the box that the search can have missed."""
+    beliefs: tuple[str, ...]
+    """Those that the point fails."""
+    discrepancy_sds: dict[str, float]
+    """For each observed element among them, the whole discrepancy sd with which the point would pass."""
+    bounds: dict[str, float]
+    """For each constrained element among them, where its bound would have to move."""
+
+    @classmethod
+    def of(cls, region: Region) -> "Conflict":
+        """For a region that its last wave emptied."""
+        wave, nearest = region.waves[-1], region.estimate.nearest
+        assert nearest is not None
+        unit = region.as_seen_by(wave, nearest[None])
+        found, batch = wave.implausibilities(unit), Batch(wave.emulator, unit)
+        rows = [row for group in wave.groups for row in group.rows]
+        names, sds, bounds = [], {}, {}
+        for row, implausibility in zip(rows, found[:, 0], strict=True):
+            if implausibility <= wave.cutoff:
+                continue
+            names += map(str, row)
+            if isinstance(target := row[0], Bounded):
+                part = target.scale.part
+                bounds[target.element] = float(part.own(part.decode(batch.mean(part.variable)))[0, 0])
+            else:
+                sds |= _reconciling(wave, [each for each in row if isinstance(each, Observed)], unit)
+        point = dict(zip(region.space.names, region.space.from_unit(nearest[None])[0].tolist(), strict=True))
+        return cls(float(wave.combined(found)[0]), point, region.volume_error, tuple(names), sds, bounds)
+
+    @property
+    def sentences(self) -> list[str]:
+        cures = [f"discrepancy_sd = {sd:.3g} on {name}" for name, sd in self.discrepancy_sds.items()]
+        cures += [f"a bound on {name} that admits {value:.3g}" for name, value in self.bounds.items()]
+        where = listing(f"{name} = {value:.4g}" for name, value in self.point.items())
+        return [
+            f"No point meets every belief. If any do, they fill less than about {self.volume_bound:.0e} of the space.",
+            f"The least implausibility found is {self.least_implausibility:.3g}, at {where}.",
+            f"The beliefs that fail there: {listing(self.beliefs)}.",
+            f"That point would pass with {listing(cures)}. Nothing has been relaxed.",
+        ]
+
+
+def _reconciling(wave: Wave, targets: list[Observed], unit: Array) -> dict[str, float]:
+    """The discrepancies with which a point passes one row, by bisection on a common factor on its sds."""
+    sizes = [target.sd or 1e-6 * (abs(target.belief.value) or 1) for target in targets]
+
+    def discrepancies(factor: float) -> list[float]:
+        pairs = zip(targets, sizes, strict=True)
+        return [math.sqrt((factor * size) ** 2 - target.belief.measurement_sd**2) for target, size in pairs]
+
+    def passes(factor: float) -> bool:
+        observations = tuple(
+            t.belief.model_copy(update={"discrepancy_sd": sd, "relative_discrepancy_sd": 0.0})
+            for t, sd in zip(targets, discrepancies(factor), strict=True)
+        )
+        beliefs = wave.beliefs.model_copy(update={"constraints": (), "observations": observations})
+        places = {target.index: place for place, target in enumerate(targets)}
+        kept = [
+            each.model_copy(update={"index": places[each.index]}) for each in wave.adjustments if each.index in places
+        ]
+        relaxed = replace(wave, beliefs=beliefs, adjustments=tuple(kept))
+        return bool(np.all(relaxed.implausibilities(unit) <= _ROOM * wave.cutoff))
+
+    low, high = 1.0, 1e12
+    while high > 1.01 * low:
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if passes(middle) else (middle, high)
+    return dict(zip((target.element for target in targets), discrepancies(high), strict=True))
