@@ -26,6 +26,13 @@ def remarks(emulator: "Emulator", floored: Mapping[str, int]) -> Iterator[str]:
         yield f"Some elements are constant over the runs, and are predicted as such: {names}."
     if names := listing(name for name, block in emulator.last_blocks.items() if block.scatter):
         yield f"Replicates differ in {names}, so their means are emulated, with a noise that depends on the inputs."
+    noted: dict[str, dict[str, None]] = {}
+    for blocks in emulator.blocks.values():
+        for name, scaled in blocks.items():
+            for note in scaled.block.notes():
+                noted.setdefault(note, {})[name] = None
+    for note, owners in noted.items():
+        yield f"{listing(owners)}: {note}"
     for name in emulator.variables:
         yield from _on_variable(emulator, name, floored[name])
 

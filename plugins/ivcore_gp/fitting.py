@@ -1,6 +1,7 @@
 """From options and training runs to a block."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,26 +14,39 @@ from ivcore_gp.likelihood import Freedom, Likelihood, Problem
 from ivcore_gp.options import KERNELS, Options
 from ivcore_gp.widening import allowances
 
-MOST_RUNS = 10_000
 _RUNS_A_TERM = 5
 
 
-def _distinct(training: Training) -> tuple[Array, Array, NDArray[np.int64]]:
-    """x and y without identical runs, in a random order that ignores the given one, and where each run went."""
-    runs, rows = np.unique(np.hstack([training.x, training.y]).astype(np.float64), axis=0, return_inverse=True)
-    order = np.random.default_rng(training.seed).permutation(len(runs))
-    x, y = np.hsplit(runs[order], [training.x.shape[1]])
-    return x.copy(), y.copy(), np.argsort(order)[rows.ravel()]
+@dataclass(frozen=True)
+class Runs:
+    """Training runs without identical ones, in a random order that ignores the given one."""
+
+    x: Array
+    y: Array
+    noise: Array
+    """Each one's multiple of the nugget."""
+    rows: NDArray[np.int64]
+    """Where each training run went."""
+    inputs: int | None
+
+    @classmethod
+    def of(cls, training: Training, nugget: bool) -> "Runs":
+        runs, rows = np.unique(np.hstack([training.x, training.y]).astype(np.float64), axis=0, return_inverse=True)
+        order = np.random.default_rng(training.seed).permutation(len(runs))
+        x, y = np.hsplit(runs[order], [training.x.shape[1]])
+        if not nugget and len(np.unique(x, axis=0)) < len(x):
+            raise UserError("Runs at the same point differ, so no fit can pass through them all. Set nugget = true.")
+        rows = np.argsort(order)[rows.ravel()]
+        return cls(x.copy(), y.copy(), np.bincount(rows, training.noise) / np.bincount(rows), rows, training.inputs)
+
+    def head(self, count: int) -> "Runs":
+        """The first runs, as if there had been no others."""
+        return replace(self, x=self.x[:count], y=self.y[:count], noise=self.noise[:count], rows=np.arange(count))
 
 
-def _noise(training: Training, rows: NDArray[np.int64]) -> Array:
-    """Each distinct run's multiple of the nugget."""
-    return np.asarray(np.bincount(rows, training.noise) / np.bincount(rows))
-
-
-def _terms(options: Options, x: Array, y: Array, inputs: int | None) -> trend.Terms:
-    most = 1 if options.trend == "constant" else len(x) // _RUNS_A_TERM
-    return trend.select(x[:, : inputs or None], y, most, second_order=options.trend == "quadratic")
+def _terms(options: Options, runs: Runs) -> trend.Terms:
+    most = 1 if options.trend == "constant" else len(runs.x) // _RUNS_A_TERM
+    return trend.select(runs.x[:, : runs.inputs or None], runs.y, most, second_order=options.trend == "quadratic")
 
 
 def _kernels(options: Options) -> list[int]:
@@ -44,15 +58,10 @@ def _kernels(options: Options) -> list[int]:
     return [loops.SQUARED_EXPONENTIAL] + [loops.RATIONAL] * (options.lengths == "each")
 
 
-def fit(options: Options, training: Training) -> ProcessBlock:
-    x, y, rows = _distinct(training)
-    if len(x) > MOST_RUNS:
-        raise UserError(f"The gp backend takes at most {MOST_RUNS:,} runs, not {len(x):,}. Fit to a subset of them.")
-    if not options.nugget and len(np.unique(x, axis=0)) < len(x):
-        raise UserError("Runs at the same point differ, so no fit can pass through them all. Set nugget = true.")
+def fit(options: Options, runs: Runs) -> ProcessBlock:
+    x, y, noise, rows = runs.x, runs.y, runs.noise, runs.rows
     freedom = Freedom(options.lengths == "each", options.warp and options.search, options.nugget)
-    noise = _noise(training, rows)
-    terms = _terms(options, x, y, training.inputs)
+    terms = _terms(options, runs)
     surface = terms if options.trend == "auto" and options.search else None
     problem = Problem(x, y, terms if surface is None else trend.CONSTANT, freedom, noise)
     found, slopes = search.race(problem, _kernels(options), options.kernel == "auto" and options.search, surface)
@@ -70,9 +79,10 @@ def rehearse(options: Options, candidates: Sequence[Training]) -> list[StudentT]
     fitted: Likelihood | None = None
     predictions = []
     for training in candidates:
-        x, y, rows = _distinct(training)
-        terms = trend.CONSTANT if options.trend == "auto" else _terms(options, x, y, training.inputs)
-        problem = Problem(x, y, terms, freedom, _noise(training, rows))
+        runs = Runs.of(training, freedom.nugget)
+        x, y, rows = runs.x, runs.y, runs.rows
+        terms = trend.CONSTANT if options.trend == "auto" else _terms(options, runs)
+        problem = Problem(x, y, terms, freedom, runs.noise)
         first = Likelihood(problem, fitted.correlation) if fitted else search.start(problem, _kernels(options)[-1])
         fitted = search.descend(first, tolerance=0.01 * len(x), steps=6 if fitted else 10)[0]
         mean, sd = y - fitted.regression.errors.T, np.sqrt(fitted.regression.error_variances.T)

@@ -4,7 +4,7 @@ Neighbours alone would throw away the long reach of a smooth response, and the e
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -104,6 +104,9 @@ class VecchiaBlock(Block):
             f"{anchors.describe()}"
         )
 
+    def notes(self) -> list[str]:
+        return [f"with more than {len(self.broad.anchors.x):,} distinct runs, the fit is a Vecchia approximation."]
+
 
 def fit(options: Options, training: Training) -> Block:
     """Exact if the distinct runs are few enough."""
@@ -112,16 +115,11 @@ def fit(options: Options, training: Training) -> Block:
             f"The gp backend takes at most {MOST_RUNS:,} runs, not {len(training.x):,}. "
             'Fit to a subset of them, or use the backend "linear".'
         )
-    if len(training.x) <= ANCHORS:
-        return fitting.fit(options, training)
-    x, y, rows = fitting._distinct(training)
-    # The exact fit also refuses runs that differ at one point, but it sees only the anchors.
-    if not options.nugget and len(np.unique(x, axis=0)) < len(x):
-        raise UserError("Runs at the same point differ, so no fit can pass through them all. Set nugget = true.")
+    runs = fitting.Runs.of(training, options.nugget)
+    x, y, noise, rows = runs.x, runs.y, runs.noise, runs.rows
     if len(x) <= ANCHORS:
-        return fitting.fit(options, training)
-    noise = fitting._noise(training, rows)
-    anchors = fitting.fit(options, replace(training, x=x[:ANCHORS], y=y[:ANCHORS], noise=noise[:ANCHORS]))
+        return fitting.fit(options, runs)
+    anchors = fitting.fit(options, runs.head(ANCHORS))
     broad, residuals, errors, variances = Anchored.fit(anchors, x, y, noise)
     # The broad part bent toward each run, which marks its neighbours' residuals. Undoing that is dear, so only a
     # sample has it done; that sample tunes the neighbours and sets the intervals.

@@ -15,7 +15,7 @@ from ivcore.emulation.choosing import best_transform
 from ivcore.parallel import one_blas_thread
 from ivcore.plugin.discovery import create
 from ivcore.schema.base import Choice
-from ivcore_gp import GaussianProcess, fitting, loops, trend
+from ivcore_gp import GaussianProcess, loops, trend
 from ivcore_gp.correlation import Correlation
 
 
@@ -210,12 +210,6 @@ def test_a_plane_on_a_dense_grid(kernel):
     block = fit(x, x.sum(axis=1), kernel=kernel, trend="constant", nugget=False, search=False)
     new = cube(50, 2)
     np.testing.assert_allclose(block.mean(new), standard(new.sum(axis=1), x.sum(axis=1)), atol=1e-4)
-
-
-def test_too_many_runs_are_refused():
-    x = cube(fitting.MOST_RUNS + 1, 1)
-    with pytest.raises(UserError, match="at most"):
-        fitting.fit(GaussianProcess(), Training(x, standard(x)))
 
 
 def test_a_restored_block_is_small_and_predicts_the_same():

@@ -6,7 +6,7 @@ import pytest
 import ivcore
 from ivcore import Training, UserError
 from ivcore.testing import check_backend
-from ivcore_gp import GaussianProcess, fitting, trend, vecchia
+from ivcore_gp import GaussianProcess, trend, vecchia
 from ivcore_gp.anchored import Anchored
 from ivcore_gp.correlation import jitter
 from ivcore_gp.neighbours import NEIGHBOURS, Neighbours
@@ -53,6 +53,12 @@ def test_the_switch_is_announced_and_has_no_cliff(function):
     assert error(far, function) < 0.4 * error(before, function)
 
 
+@pytest.mark.parametrize(("runs", "count"), [(ANCHORS, 0), (ANCHORS + 1, 1)])
+def test_the_emulators_notes_tell_of_the_approximation(runs, count):
+    notes = ivcore.EmulatorRegressor().fit(cube(runs), smooth(cube(runs))[:, 0]).emulator_.notes
+    assert sum("Vecchia" in note for note in notes) == count
+
+
 @pytest.mark.parametrize(("function", "noise"), [(smooth, 0), (rough, 0), (smooth, 0.1)])
 def test_intervals_and_leave_one_out_match_new_runs(function, noise):
     random = np.random.default_rng(2)
@@ -74,7 +80,7 @@ def test_the_broad_part_equals_its_dense_formula():
     random = np.random.default_rng(3)
     x, noise, new = cube(120), random.uniform(0.5, 1.5, 120), cube(5, 1)
     y = rough(x) + 0.1 * random.normal(size=(120, 1))
-    anchors = fitting.fit(GaussianProcess(kernel="matern"), Training(x[:30], y[:30]))
+    anchors = GaussianProcess(kernel="matern").fit(Training(x[:30], y[:30]))
     anchors = replace(anchors, correlation=replace(anchors.correlation, nugget=0.05))
     broad, _, errors, _ = Anchored.fit(anchors, x, y, noise)
     kernel, terms = anchors.correlation.between, lambda points: trend.basis(points, anchors.terms).T
