@@ -30,6 +30,9 @@ INPUTS = {
     "mu_D": _input(0.03, 0.075, "1/day", "remineralisation rate"),
 }
 
+# At the starting concentration of phytoplankton, this grazes about twice as fast as `epsilon` does.
+_ATTACK = _input(0.15, 0.45, "m³/mmol N/day", "attack rate of zooplankton")
+
 # Name: description, source, sink, and the inputs in the flux's own formula.
 _FLUXES = {
     "np": ("nutrient uptake", "nutrient", "phytoplankton", ("a", "c", "P_AR", "C_PP", "alpha", "K_1")),
@@ -43,12 +46,18 @@ _FLUXES = {
 }
 
 
-def declaration(depth: bool) -> Declaration:
+def input_names(sigmoid: bool) -> dict[str, str]:
+    """What each of `INPUTS` is called: without sigmoid grazing, `attack` takes the place of `epsilon`."""
+    return {name: "attack" if name == "epsilon" and not sigmoid else name for name in INPUTS}
+
+
+def declaration(depth: bool, sigmoid: bool) -> Declaration:
     """With `depth`, every variable but the flux through the bottom has one value for each level."""
     series = {"day": tuple(range(1, DAYS + 1))}
     coords = series | {"depth": tuple(range(THICKNESS // 2, LEVELS * THICKNESS, THICKNESS))} if depth else series
+    names = input_names(sigmoid)
     return Declaration(
-        inputs=INPUTS,
+        inputs={name: INPUTS.get(name, _ATTACK) for name in names.values()},
         intermediates={
             name: Intermediate(
                 coords={**(series if name == "ds" else coords)},
@@ -56,7 +65,7 @@ def declaration(depth: bool) -> Declaration:
                 description=description,
                 source=source,
                 sink=sink,
-                driven_by=driven_by,
+                driven_by=tuple(names[name] for name in driven_by),
             )
             for name, (description, source, sink, driven_by) in _FLUXES.items()
         },

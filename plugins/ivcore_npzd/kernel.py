@@ -110,7 +110,7 @@ def _affordable(content: float, leaving: float) -> float:
 
 
 @_inlined
-def _step(column: Any, point: Any, growth: float, guarded: bool) -> bool:
+def _step(column: Any, point: Any, growth: float, sigmoid: bool, guarded: bool) -> bool:
     """One Euler step. Gives whether more left a pool than it held, which only `guarded` scales back."""
     dt = 1 / _STEPS
     half_saturation, assimilated, most_grazing, capture = point.K_1, point.gamma_1, point.g, point.epsilon
@@ -121,7 +121,8 @@ def _step(column: Any, point: Any, growth: float, guarded: bool) -> bool:
         N, P, Z, D = column.N[k], column.P[k], column.Z[k], column.D[k]
         light_limit, nutrient_limit = column.light_limit[k], growth * N / (half_saturation + N)
         uptake = (light_limit if light_limit < nutrient_limit else nutrient_limit) * P * dt
-        grazing = most_grazing * capture * dt * P * P * Z / (most_grazing + capture * P * P)
+        interest = P if sigmoid else 1.0
+        grazing = most_grazing * capture * dt * P * interest * Z / (most_grazing + capture * P * interest)
         pn, pz, pd = recycling * P, assimilated * grazing, (1 - assimilated) * grazing + crowding * P * P
         zn, zd, dn, ds = excretion * Z, predation * Z * Z, decay * D, sinking * D
         from_P, from_Z, from_D = pn + pz + pd, zn + zd, dn + ds
@@ -162,7 +163,9 @@ def _record(column: Any, by_level: Array, day: int) -> None:
 
 
 @_compiled()
-def _year(point: Any, forcing: Forcing, zeroed: NDArray[np.void], by_level: Array, lost: Array, guarded: bool) -> bool:
+def _year(
+    point: Any, forcing: Forcing, sigmoid: bool, zeroed: NDArray[np.void], by_level: Array, lost: Array, guarded: bool
+) -> bool:
     """One run. Gives whether a pool was ever overdrawn."""
     # In numba a record does not keep its array alive, so the array must belong to the caller.
     column = zeroed[0]
@@ -174,7 +177,13 @@ def _year(point: Any, forcing: Forcing, zeroed: NDArray[np.void], by_level: Arra
         _limit_by_light(column, point, growth, forcing.noon_light[day], forcing.lit_share[day])
         sunk = 0.0
         for _ in range(_STEPS):
-            overdrawn |= _step(column, point, growth, True) if guarded else _step(column, point, growth, False)
+            # Constant flags let the compiler make a loop for each common case.
+            if guarded:
+                overdrawn |= _step(column, point, growth, sigmoid, True)
+            elif sigmoid:
+                overdrawn |= _step(column, point, growth, True, False)
+            else:
+                overdrawn |= _step(column, point, growth, False, False)
             sunk += column.sunk[LEVELS]
         lost[day] = sunk / LEVELS
         _record(column, by_level, day)
@@ -182,10 +191,13 @@ def _year(point: Any, forcing: Forcing, zeroed: NDArray[np.void], by_level: Arra
 
 
 @_compiled()
-def simulate(points: NDArray[np.void], forcing: Forcing, by_level: Array, lost: Array) -> None:
-    """Fill `by_level` (variables, runs, days, levels; or one level for their mean) and `lost` (runs, days)."""
+def simulate(points: NDArray[np.void], forcing: Forcing, sigmoid: bool, by_level: Array, lost: Array) -> None:
+    """Fill `by_level` (variables, runs, days, levels; or one level for their mean) and `lost` (runs, days).
+
+    Grazing is of Holling's type III if `sigmoid`, else of type II, with the attack rate in the place of `epsilon`.
+    """
     for run in range(len(points)):
         # The guard doubles the divisions and is seldom needed, so a run is first tried without it.
         for guarded in (False, True):
-            if not _year(points[run], forcing, np.zeros(1, _COLUMN), by_level[:, run], lost[run], guarded):
+            if not _year(points[run], forcing, sigmoid, np.zeros(1, _COLUMN), by_level[:, run], lost[run], guarded):
                 break

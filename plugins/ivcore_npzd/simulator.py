@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ivcore import Declaration, Simulator
 from ivcore_npzd import forcing
-from ivcore_npzd.declaration import DAYS, INPUTS, LEVELS, declaration
+from ivcore_npzd.declaration import DAYS, LEVELS, declaration, input_names
 
 
 class Npzd(Simulator):
@@ -23,9 +23,15 @@ class Npzd(Simulator):
     """Degrees north, for seasonal light and temperature. Without it, both are constant."""
     depth: bool = False
     """Keep the 57 levels as a dimension, instead of averaging over them."""
+    grazing: Literal["holling-3", "holling-2"] = "holling-3"
+    """How grazing rises with scarce prey: as its square, or in proportion, with the input `attack` for `epsilon`."""
+
+    @property
+    def _sigmoid(self) -> bool:
+        return self.grazing == "holling-3"
 
     def declare(self) -> Declaration:
-        return declaration(self.depth)
+        return declaration(self.depth, self._sigmoid)
 
     def run(self, point: Mapping[str, float], seed: int) -> dict[str, NDArray[np.float64]]:
         batch = self.run_batch({name: np.array([value]) for name, value in point.items()}, np.array([seed]))
@@ -35,12 +41,12 @@ class Npzd(Simulator):
         from ivcore_npzd import kernel  # numba is slow to import, and only running needs it
 
         records = np.empty(len(seeds), kernel.POINT)
-        for name in INPUTS:
-            records[name] = points[name]
+        for field, name in input_names(self._sigmoid).items():
+            records[field] = points[name]
         by_level = np.empty((len(kernel.BY_LEVEL), len(seeds), DAYS, LEVELS if self.depth else 1))
         lost = np.empty((len(seeds), DAYS))
         surface = forcing.constant() if self.latitude is None else forcing.seasonal(self.latitude)
-        kernel.simulate(records, surface, by_level, lost)
+        kernel.simulate(records, surface, self._sigmoid, by_level, lost)
         return dict(zip(kernel.BY_LEVEL, by_level if self.depth else by_level[..., 0], strict=True), ds=lost)
 
     @classmethod

@@ -27,7 +27,7 @@ def simulate(points, noon_light=800.0, lit_share=0.5, temperature=15.0):
         phi = _phi(surface * np.exp(-np.cumulative_sum(opacity, axis=1, include_initial=True)))
         J = V * lit_share[day] * (phi[:, :-1] - phi[:, 1:]) / opacity
         for _ in range(round(1 / DT)):
-            prey = x["epsilon"] * P * P
+            prey = x["attack"] * P if "attack" in x else x["epsilon"] * P * P
             grazing = DT * x["g"] * prey / (x["g"] + prey) * Z
             uptake = DT * np.minimum(J, V * N / (x["K_1"] + N)) * P
             pn, pz = DT * x["mu_P"] * P, x["gamma_1"] * grazing

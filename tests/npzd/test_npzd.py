@@ -63,6 +63,16 @@ def test_the_kernel_agrees_with_plain_numpy(latitude):
         np.testing.assert_allclose(values, expected[name], rtol=1e-9, err_msg=name)
 
 
+def test_the_second_grazing_formula_agrees_with_plain_numpy():
+    declared, generator = Npzd(grazing="holling-2").declare(), np.random.default_rng(0)
+    assert set(declared.inputs) ^ set(INPUTS) == {"attack", "epsilon"}
+    assert "attack" in declared.intermediates["pz"].driven_by
+    points = {name: generator.uniform(*entry.range, 5) for name, entry in declared.inputs.items()}
+    expected = reference(points)
+    for name, values in run(points, grazing="holling-2").items():
+        np.testing.assert_allclose(values, expected[name], rtol=1e-9, err_msg=name)
+
+
 def test_overdrawn_pools_are_scaled_back_as_in_plain_numpy():
     expected = reference(overdrawing_points())
     for name, values in run(overdrawing_points()).items():
