@@ -67,7 +67,7 @@ def sensitivity(study: StudyFolder, elements: MoreElements = None, out: Out = No
     from ivcore.analysis import sensitivity as analysis
     from ivcore.study import Study
 
-    table = analysis.sensitivity(Study.open(study).emulator, elements).table
+    table = Study.open(study).analyse(analysis.sensitivity, elements).table
     shown = table if len(table) <= MOST_ROWS else table[~(table["total"] < analysis.NOTABLE)]
     show_table(shown.round(3), most_rows=_MOST_ELEMENT_ROWS)
     say("\nfirst is an input's share of the variance alone; total adds what it does together with others.")

@@ -1,11 +1,11 @@
 """The `Study` class. zarr, xarray and the emulator's modules are imported only by the methods that need them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
@@ -13,23 +13,34 @@ from ivcore.runs.provenance import Provenance
 from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.specification import Declaration, Specification, specify
 from ivcore.schema.study_file import StudyFile
-from ivcore.study.checks import check_fit_settings, check_names
+from ivcore.study.checks import check_names
 from ivcore.study.from_function import Variables, write_for_function
 from ivcore.study.known_stage import NamedStage
-from ivcore.study.summaries import EmulatorState, RunSummary, Status, Tally, command, suggested_runs
+from ivcore.study.summaries import RunSummary, Status, command
 from ivcore.study.template import STUDY_FILE, write_study_file
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import xarray as xr
     from distributed import Client
+    from numpy.typing import NDArray
 
-    from ivcore.emulation.emulator import Emulator
+    from ivcore.analysis.matching import Region
+    from ivcore.emulation.emulator import Elements, Emulator
+    from ivcore.emulation.prediction import Prediction
+    from ivcore.emulation.routes import Route
     from ivcore.runs.batches import Source
     from ivcore.runs.store import RunStore
+    from ivcore.schema.beliefs import Beliefs
+    from ivcore.study.cache import Cache
     from ivcore.study.changes import Changes
     from ivcore.study.importing import ImportSummary
+    from ivcore.study.matching import StudyMatch
     from ivcore.study.running import OnChange
+    from ivcore.study.waves import Waves, WavesRead
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +136,7 @@ class Study:
         take_back: bool = False,
         on_change: "OnChange" = "stop",
     ) -> RunSummary:
-        """Bring the study to `n` attempted runs. The design is stored first, and calling again resumes.
+        """Bring the current wave to `n` attempted runs. The design is stored first, and calling again resumes.
 
         There is a worker process for each core unless `workers` says otherwise; 0 runs in this process.
         `scheduler` is a Dask `Client`, or a scheduler's address. Points that `design` handed out count towards `n`,
@@ -160,69 +171,117 @@ class Study:
         """The successful runs, along `run`, with every input and variable."""
         from ivcore.runs.dataset import successful_runs
 
-        return successful_runs(self._usable_store(), self.specification)
+        return successful_runs(self.usable_store(), self.specification)
 
     def status(self) -> Status:
-        from ivcore.study.running import tally
+        from ivcore.study.progression import status
 
-        counts, changes = Tally(), None
-        if (store := self.store()) is not None:
-            store.check()
-            counts, changes = tally(store), self.changes(store)
-        emulator = self._emulator_state()
-        designed = counts.done + counts.failed + counts.pending
-        suggested = suggested_runs(len(self.specification.varied)) * self.file.design.replicates
-        if changes and changes.spoil_runs:
-            next_step = changes.cure
-        elif counts.handed_out and counts.handed_out == counts.pending:
-            next_step = command("import", self.folder, "FILE")
-        elif self.simulator is None and (counts.pending or not counts.done):
-            wanted = command("design", self.folder, "-n", suggested)
-            next_step = command("import", self.folder, "FILE") if designed else wanted
-        elif (counts.pending and (counts.done or not counts.failed)) or not designed:
-            next_step = command("run", self.folder, "-n", designed or suggested)
-        elif not counts.done:
-            next_step = f"mend the simulator, then {command('run', self.folder, '-n', designed, '--retry-failed')}"
-        else:
-            next_step = command("validate" if emulator == "current" else "fit", self.folder)
-        return Status(**vars(counts), emulator=emulator, changes=str(changes or ""), next_step=next_step)
+        return status(self)
 
     def fit(self) -> "Emulator":
-        """Fit to the successful runs and save the emulator. If the saved one is current, give that."""
-        from ivcore.emulation.fitting import fit_emulator
-        from ivcore.emulation.saving import save
-        from ivcore.runs.dataset import successful_runs
-        from ivcore.study.changes import fit_fingerprint
+        """Fit to the successful runs inside the region and save the emulator. If that is done already, give it."""
+        from ivcore.study.emulators import fit
 
-        with blamed_on(self.file_path):
-            check_fit_settings(self.specification)
-        store = self._usable_store()
-        fingerprint = fit_fingerprint(store, self.specification)
-        if self._saved_fingerprint() == fingerprint:
-            with suppress(UserError):  # a damaged emulator is fitted again
-                return self._load()
-        runs = successful_runs(store, self.specification)
-        with blamed_on(self.file_path):
-            emulator = fit_emulator(self.specification, runs, self.stage_2)
-        if changes := self.changes(store):
-            emulator = replace(emulator, notes=(f"{changes} They may not cover the new ranges.", *emulator.notes))
-        try:
-            save(emulator, self.emulator_path, fingerprint)
-        except OSError as error:
-            raise UserError(f"Cannot write {self.emulator_path} ({error}). Check space and permissions.") from None
-        return emulator
+        return fit(self)
 
     @property
     def emulator(self) -> "Emulator":
-        """The saved emulator, if it is current."""
-        state = self._emulator_state()
-        if state == "current":
-            return self._load()
-        self._usable_store()
-        why = (
-            "has no emulator yet" if state == "missing" else "has changed since its emulator was fitted, which is stale"
-        )
-        raise UserError(f"The study {self.folder} {why}. Run `{command('fit', self.folder)}`.")
+        """The saved emulator, if it is current. After waves it holds only in the region that it was fitted in."""
+        from ivcore.study.emulators import load_saved, required
+
+        required(self)
+        return load_saved(self)
+
+    @property
+    def fitted_runs(self) -> "xr.Dataset":
+        """The runs that `emulator` was fitted to."""
+        from ivcore.runs.dataset import successful_runs
+        from ivcore.study.emulators import required
+
+        return successful_runs(self.usable_store(), self.specification, required(self).ids)
+
+    @property
+    def box_emulator(self) -> "Emulator":
+        """The emulator of the whole box: the first wave's, or before any wave `emulator`."""
+        if not self.waves.saved:
+            return self.emulator
+        self.usable_store()
+        return self.waves.region_after(1).waves[0].emulator
+
+    @property
+    def box_runs(self) -> "xr.Dataset":
+        """The runs that `box_emulator` was fitted to."""
+        from ivcore.runs.dataset import successful_runs
+
+        saved = self.waves.saved
+        return successful_runs(self.usable_store(), self.specification, saved[0].runs) if saved else self.fitted_runs
+
+    def emulators_at(self, points: Any) -> "list[tuple[Emulator, NDArray[np.intp]]]":
+        """Each emulator with its rows of `points`: a point gets the latest one whose region holds it."""
+        from ivcore.study.emulators import emulators_at
+
+        return emulators_at(self, points)
+
+    def predict(self, points: Any, elements: "Elements" = None, route: "Route" = "stacked") -> "Prediction":
+        """As `Emulator.predict`, with at each point the latest emulator whose region holds it."""
+        from ivcore.study.emulators import predict
+
+        return predict(self, points, elements, route)
+
+    @property
+    def beliefs(self) -> "Beliefs":
+        """The constraints and observations, with those in the table that `match.table` names."""
+        from ivcore.study.beliefs import read_beliefs
+
+        return read_beliefs(self)[0]
+
+    def match(self) -> "StudyMatch":
+        """Make and save one wave. With the last wave's emulator, edited beliefs replace that wave."""
+        from ivcore.study.matching import make_wave
+
+        return make_wave(self)
+
+    def match_waves(
+        self, waves: int, n: int, *, workers: int | None = None, scheduler: "str | Client | None" = None
+    ) -> "StudyMatch":
+        """Run `n`, fit and match until there are `waves` waves or another would gain nothing; gives the last."""
+        from ivcore.study.matching import make_waves
+
+        return make_waves(self, waves, n, workers=workers, scheduler=scheduler)
+
+    def undo_wave(self) -> int:
+        """Take back the last wave, and give its number. Its runs are kept."""
+        from ivcore.study.matching import undo_wave
+
+        return undo_wave(self)
+
+    @property
+    def region(self) -> "Region":
+        """The input space that no wave has ruled out."""
+        waves = self.waves
+        return waves.region_after(len(waves.saved))
+
+    @property
+    def waves(self) -> "Waves":
+        from ivcore.study.waves import Waves
+
+        return Waves(self, self._waves_read)
+
+    @cached_property
+    def _waves_read(self) -> "WavesRead":
+        return {}
+
+    def analyse(self, analysis: Callable[..., Result], *arguments: Any) -> Result:
+        """`analysis(emulator, *arguments)`, computed once for each emulator and then read from the study's cache."""
+        emulator = self.emulator
+        return self.cache.get(analysis.__name__, arguments, lambda: analysis(emulator, *arguments))
+
+    @property
+    def cache(self) -> "Cache":
+        """Results that came from the saved emulator."""
+        from ivcore.study.cache import Cache
+
+        return Cache.of(self.root / "cache", self.emulator_path)
 
     @property
     def file_path(self) -> Path:
@@ -252,7 +311,7 @@ class Study:
 
         return Changes.since(store, self.specification, self.provenance)
 
-    def _usable_store(self) -> "RunStore":
+    def usable_store(self) -> "RunStore":
         """The store, if it has successful runs that still describe the study."""
         from ivcore.runs.store import DONE
 
@@ -265,27 +324,3 @@ class Study:
             raise changes.error(self.file_path)
         store.check()
         return store
-
-    def _saved_fingerprint(self) -> str | None:
-        if not self.emulator_path.exists():
-            return None
-        from ivcore.emulation.saving import stored_fingerprint
-
-        return stored_fingerprint(self.emulator_path)
-
-    def _emulator_state(self) -> EmulatorState:
-        from ivcore.runs.store import DONE
-        from ivcore.study.changes import fit_fingerprint
-
-        if (saved := self._saved_fingerprint()) is None:
-            return "missing"
-        store = self.store()
-        if store is None or not len(store.ids(DONE)) or self.changes(store).spoil_runs:
-            return "stale"
-        return "current" if saved == fit_fingerprint(store, self.specification) else "stale"
-
-    def _load(self) -> "Emulator":
-        from ivcore.emulation.saving import load
-
-        # Units and descriptions may have been edited since the fit.
-        return replace(load(self.emulator_path, self.stage_2), specification=self.specification)
