@@ -1,0 +1,133 @@
+"""The elements under study as functions on the unit cube, and how sure a statistic of them is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from ivcore.analysis.featured import declared_scale, scale_name
+from ivcore.emulation.blocks import standardised, varies
+from ivcore.emulation.emulator import Emulator
+from ivcore.emulation.sampling import realise
+from ivcore.parallel import thread_map
+from ivcore.schema.elements import Element
+from ivcore.schema.errors import UserError
+from ivcore.schema.space import Array
+
+Statistic = Callable[[Array], Array]
+"""From (points, columns) values, each column with mean 0 and sd 1, to (columns, ...) results."""
+
+REPEATS = 4
+"""How many independent samples give a sampling error."""
+
+_REALISATIONS = 100
+_MOST_VALUES = 20_000_000
+_MOST_EXACT_POINTS, _LEAST_EXACT_POINTS = 1500, 600
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True, repr=False)
+class Responses:
+    emulator: Emulator
+    elements: list[Element]
+    from_unit: Callable[[Array], Array]
+    """Takes uniform points on the unit cube to points in own units, and so gives the inputs their distribution."""
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.emulator.space.names
+
+    @property
+    def scales(self) -> dict[str, str]:
+        return {name: scale_name(declared_scale(self.emulator, name)) for name in self._variables}
+
+    @cached_property
+    def _variables(self) -> dict[str, list[Element]]:
+        return {name: list(group) for name, group in groupby(self.elements, lambda element: element.variable)}
+
+    @property
+    def unrealised(self) -> list[str]:
+        """The variables whose backend gives no joint realisations."""
+        blocks = self.emulator.last_blocks
+        return [name for name in self._variables if name in blocks and not blocks[name].covaries]
+
+    @property
+    def realisable_points(self) -> int:
+        """How many points to realise at. The cost is their cube, for each block."""
+        return max(int(_MOST_EXACT_POINTS / max(len(self.emulator.last_blocks), 1) ** (1 / 3)), _LEAST_EXACT_POINTS)
+
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(self.emulator.specification.seed)
+
+    def at(self, points: Array) -> Array:
+        """(points, elements) medians on the declared scales, at points in own units."""
+        values = self.emulator.median(points, self.elements)
+        edges = np.cumsum([len(elements) for elements in self._variables.values()])[:-1]
+        for name, columns in zip(self._variables, np.hsplit(values, edges), strict=True):
+            columns[:] = declared_scale(self.emulator, name).forward(columns)
+        return values
+
+    def measure(self, statistic: Statistic, points: Array) -> Array:
+        """(elements, ...) a statistic of the medians; NaN for an element that is constant or masked."""
+        return np.concatenate([part._apply(statistic, part.at(points)) for part in self.parts(len(points))])
+
+    def emulator_error(self, statistic: Statistic, points: Array) -> Array:
+        """(elements, ...) how far the statistic strays from that of the medians, in 95% of joint realisations.
+
+        Both are taken at the same points, so most of the sampling error cancels. What remains widens the result.
+        """
+        emulator, unrealised = self.emulator, self.unrealised
+
+        def strays(part: Responses) -> Array:
+            name, values = part.elements[0].variable, part.at(points)[None]
+            if name not in unrealised:
+                unit, seed = emulator.space.to_unit(points), emulator.specification.seed
+                drawn = realise(emulator, unit, emulator.select(part.elements), _REALISATIONS, seed, noise=False)
+                values = np.concatenate([values, declared_scale(emulator, name).forward(drawn)])
+            # A realisation can leave the domain of a declared scale. It then counts as the largest stray there is.
+            results = _where_defined(statistic, np.hstack(list(values)))
+            results = results.reshape(len(values), len(part.elements), *results.shape[1:])
+            gaps = np.nan_to_num(abs(results - results[0]), nan=1.0)
+            return np.asarray(np.quantile(gaps, 0.95, axis=0, method="higher"))
+
+        singly = [replace(self, elements=elements) for elements in self._variables.values()]
+        parts = [part for each in singly for part in each.parts(len(points) * _REALISATIONS)]
+        return np.concatenate(thread_map(strays, parts))
+
+    def parts(self, values_an_element: int) -> Iterator["Responses"]:
+        """The same elements, a few at a time, to keep memory flat."""
+        size = max(_MOST_VALUES // values_an_element, 1)
+        for start in range(0, len(self.elements), size):
+            yield replace(self, elements=self.elements[start : start + size])
+
+    def _apply(self, statistic: Statistic, values: Array) -> Array:
+        finite = np.isfinite(values).sum(axis=0)
+        for index in np.flatnonzero((finite > 0) & (finite < len(values)))[:1]:
+            raise UserError(
+                f"{self.elements[index]}: {len(values) - finite[index]:,} of {len(values):,} predictions are not "
+                "finite, so it has no shares. Narrow the inputs' ranges, or declare another transform."
+            )
+        return _where_defined(statistic, values)
+
+
+def _where_defined(statistic: Statistic, values: Array) -> Array:
+    """SALib would answer 0 for a masked element, and share out the rounding errors of a constant one."""
+    with np.errstate(invalid="ignore"):
+        defined = varies(values)
+    if defined.all():
+        return statistic(standardised(values)[0])
+    # The statistic is asked of something in any case, to learn its shape.
+    found = statistic(standardised(values[:, defined] if defined.any() else np.arange(len(values))[:, None] ** 0.5)[0])
+    results = np.full((len(defined), *found.shape[1:]), np.nan)
+    results[defined] = found[: defined.sum()]
+    return results
+
+
+def pooled(repeats: Sequence[Array], emulator_error: Array | float = 0.0) -> tuple[Array, Array]:
+    """The mean of independent estimates, and half the width of its 95% interval."""
+    from scipy.special import stdtrit
+
+    sampling = stdtrit(len(repeats) - 1, 0.975) * np.std(repeats, axis=0, ddof=1) / np.sqrt(len(repeats))
+    return np.mean(repeats, axis=0), np.maximum(np.hypot(sampling, emulator_error), _ROUNDING)
