@@ -33,3 +33,7 @@ Out = Annotated[
     Path | None,
     typer.Option("--out", metavar="FILE", callback=_table_file, help="Write the whole table to a .csv or .json file."),
 ]
+Workers = Annotated[
+    int | None, typer.Option(metavar="K", help="Runs at once: one for each core by default, 0 for no worker.")
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]

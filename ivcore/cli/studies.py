@@ -4,19 +4,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from ivcore.cli.options import Out, StudyFolder
+from ivcore.cli.options import Out, Scheduler, StudyFolder, Workers
 from ivcore.cli.tables import show_table
-from ivcore.cli.terminal import say, warn
-from ivcore.progress import heard_by
+from ivcore.cli.terminal import resumable, say
 
 
 def run(
     study: StudyFolder,
-    n: Annotated[int, typer.Option("-n", "--runs", metavar="N", help="How many runs there should be in all.")],
-    workers: Annotated[
-        int | None, typer.Option(metavar="K", help="Runs at once: one for each core by default, 0 for no worker.")
-    ] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    n: Annotated[int, typer.Option("-n", "--runs", metavar="N", help="How many runs the current wave should have.")],
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Also try the failed runs again.")] = False,
     take_back: Annotated[
         bool, typer.Option("--take-back", help="Stop waiting for the points that `design` handed out, and run them.")
@@ -33,19 +30,10 @@ def run(
     from ivcore.study import Study
 
     opened = Study.open(study)
-    try:
-        with heard_by(warn):
-            summary = opened.run(
-                n,
-                workers=workers,
-                scheduler=scheduler,
-                retry_failed=retry_failed,
-                take_back=take_back,
-                on_change=on_change,
-            )
-    except KeyboardInterrupt:
-        warn("Interrupted. The finished runs are stored; give the same command to resume.")
-        raise
+    with resumable():
+        summary = opened.run(
+            n, workers=workers, scheduler=scheduler, retry_failed=retry_failed, take_back=take_back, on_change=on_change
+        )
     say(f"{summary}\nNext: {opened.status().next_step}")
     if not summary.done and (summary.failed or not summary.handed_out):
         raise typer.Exit(1)
@@ -59,7 +47,7 @@ def status(study: StudyFolder) -> None:
 
 
 def fit(study: StudyFolder, out: Out = None) -> None:
-    """Fit the emulator to the successful runs, and save it."""
+    """Fit the emulator to the successful runs in the region, and save it."""
     from ivcore.study import Study
 
     opened = Study.open(study)

@@ -2,15 +2,16 @@
 
 import re
 import sys
+import textwrap
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
 
-from ivcore.progress import Advance
+from ivcore.progress import Advance, heard_by
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,9 +31,29 @@ def say(text: str = "") -> None:
     typer.echo(printable(text))
 
 
+def say_findings(findings: Mapping[str, list[str]]) -> None:
+    """Print sentences under their headings."""
+    for heading, sentences in findings.items():
+        say(heading)
+        for sentence in sentences:
+            say(textwrap.fill(sentence, 110, initial_indent="  ", subsequent_indent="    "))
+        say()
+
+
 def warn(text: str) -> None:
     """Print something that is not a result, on stderr."""
     typer.echo(printable(text), err=True)
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Pass on the notices of long work, and say how to go on if it is interrupted."""
+    try:
+        with heard_by(warn):
+            yield
+    except KeyboardInterrupt:
+        warn("Interrupted. The finished runs are stored; give the same command to resume.")
+        raise
 
 
 @contextmanager

@@ -66,12 +66,12 @@ class Points:
         if moved := [~np.isclose(v, fixed[k], atol=0) for k, v in zip(names, columns, strict=True) if k in fixed]:
             self._unfixed = np.broadcast_to(np.any(np.broadcast_arrays(*moved), axis=0), self.count)
 
-    def _own(self, rows: slice) -> Array:
+    def own(self, rows: slice) -> Array:
         return self._array[rows] if self._array is not None else np.column_stack([c[rows] for c in self._columns])
 
     def unit(self, rows: slice) -> Array:
         """These rows on the unit cube."""
-        own = self._own(rows)
+        own = self.own(rows)
         if not self._space.all_usable(own):
             row, index = np.argwhere(~self._space.usable(own))[0]
             need = "above zero, as it has a log scale" if np.isfinite(own[row, index]) else "finite, not NaN or inf"
@@ -81,7 +81,7 @@ class Points:
 
     def outside(self, rows: slice) -> NDArray[np.bool_]:
         """Which rows leave an input's range, or move a fixed input."""
-        own = self._own(rows)
+        own = self.own(rows)
         beyond = np.zeros(len(own), dtype=bool)
         # Quicker than `any` along short rows.
         beyond[np.flatnonzero(self._space.outside(own)) // own.shape[1]] = True

@@ -40,9 +40,9 @@ class _StoredValues(BackendArray):
         return self
 
 
-def successful_runs(store: RunStore, specification: Specification) -> xr.Dataset:
+def successful_runs(store: RunStore, specification: Specification, among: Ids | None = None) -> xr.Dataset:
     """Large ensembles stay on the disk, and each variable is read when it is used."""
-    ids = store.ids(DONE)
+    ids = store.ids(DONE) if among is None else np.intersect1d(store.ids(DONE), among)
     layouts = {name: store.labels(name) for name in specification.variables}
     layouts = distinct_dimensions(layouts, ["run", *specification.inputs, *specification.variables])
     data = {name: xr.Variable("run", store.input(name, ids)) for name in specification.inputs}

@@ -33,11 +33,11 @@ class Plan:
     replaced: Ids
     """Finished runs that get other results."""
 
-    def carry_out(self, store: RunStore, specification: Specification) -> None:
+    def carry_out(self, store: RunStore, specification: Specification, wave: int = planning.FIRST_WAVE) -> None:
         """If this is cut short, the new runs are left pending, and the same import finishes them."""
         if len(self.new_points):
             seeds = run_seeds(specification.seed, len(store) + np.arange(len(self.new_points)))
-            store.append(planning.with_fixed(self.new_points, specification), seeds, planning.FIRST_WAVE)
+            store.append(planning.with_fixed(self.new_points, specification), seeds, wave)
         # Or a crash could leave a finished run with some old values and some new.
         store.reopen(self.replaced)
         if self.outcomes:

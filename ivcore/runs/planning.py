@@ -24,7 +24,8 @@ def extend(store: RunStore, specification: Specification, settings: DesignSettin
     while len(store) < stop:
         part = _part_of(len(store))
         ids = np.arange(len(store), min(stop, part.stop))
-        points = _lacking_replicates(store, specification, settings.replicates)[: len(ids)]
+        latest = np.arange(max(0, len(store) - RUNS_AT_ONCE), len(store))
+        points = lacking_replicates(store, specification, settings.replicates, latest)[: len(ids)]
         if len(rest := ids[len(points) :]):
             beside = np.arange(part.start, len(store))
             points = np.vstack([points, _new_points(store, specification, settings, rest, beside)])
@@ -42,10 +43,10 @@ def redesign_pending(store: RunStore, specification: Specification, settings: De
             store.replace_points(ids, with_fixed(points, specification))
 
 
-def design_quality(store: RunStore, specification: Specification) -> Quality:
-    """Of the distinct points among the first `RUNS_AT_ONCE` runs."""
+def design_quality(store: RunStore, specification: Specification, ids: Ids) -> Quality:
+    """Of the distinct points among the first `RUNS_AT_ONCE` of these runs."""
     with threadpool_limits(1):
-        return design.quality(_unit_points(store, specification, np.arange(min(len(store), RUNS_AT_ONCE))))
+        return design.quality(unit_points(store, specification, ids[:RUNS_AT_ONCE]))
 
 
 def runnable(store: RunStore, ids: Ids) -> Ids:
@@ -84,11 +85,11 @@ def points_of(store: RunStore, specification: Specification, ids: Ids) -> dict[s
     }
 
 
-def with_fixed(varied: Array, specification: Specification) -> dict[str, Array]:
+def with_fixed(points: Array, specification: Specification) -> dict[str, Array]:
     """Every input by name, from (points, varied inputs)."""
     fixed = {name: entry.value for name, entry in specification.inputs.items() if entry.value is not None}
-    columns = dict(zip(specification.varied, varied.T, strict=True))
-    return {name: np.full(len(varied), value) for name, value in fixed.items()} | columns
+    columns = dict(zip(specification.varied, points.T, strict=True))
+    return {name: np.full(len(points), value) for name, value in fixed.items()} | columns
 
 
 def _part_of(run: int) -> range:
@@ -96,7 +97,7 @@ def _part_of(run: int) -> range:
     return range(start, start + RUNS_AT_ONCE)
 
 
-def _varied(store: RunStore, specification: Specification, ids: Ids) -> Array:
+def varied(store: RunStore, specification: Specification, ids: Ids) -> Array:
     return np.column_stack([store.input(name, ids) for name in specification.varied])
 
 
@@ -104,19 +105,19 @@ def _inside(points: Array, space: InputSpace) -> Array:
     return np.asarray(points[(space.usable(points) & ~space.outside(points)).all(axis=1)])
 
 
-def _unit_points(store: RunStore, specification: Specification, ids: Ids) -> Array:
+def unit_points(store: RunStore, specification: Specification, ids: Ids) -> Array:
     """The distinct points of these runs that lie in the box."""
     space = InputSpace(specification.varied)
-    points = _inside(_varied(store, specification, ids), space)
+    points = _inside(varied(store, specification, ids), space)
     return space.to_unit(points[np.sort(np.unique(points, axis=0, return_index=True)[1])])
 
 
-def _lacking_replicates(store: RunStore, specification: Specification, replicates: int) -> Array:
-    """The last run's point, as many times as it is still to be run."""
-    ids = np.arange(max(0, len(store) - RUNS_AT_ONCE // replicates * replicates), len(store))
+def lacking_replicates(store: RunStore, specification: Specification, replicates: int, ids: Ids) -> Array:
+    """The point of the last of these runs, as many times as it is still to be run."""
+    ids = ids[-(RUNS_AT_ONCE // replicates * replicates) :]
     if replicates == 1 or not len(ids) or unfit_inputs(store, specification, ids[-1:]):
         return np.empty((0, len(specification.varied)))
-    points = _varied(store, specification, ids)
+    points = varied(store, specification, ids)
     made = int(np.cumprod((points[::-1] == points[-1]).all(axis=1)).sum())
     return np.repeat(_inside(points[-1:], InputSpace(specification.varied)), -made % replicates, axis=0)
 
@@ -125,7 +126,7 @@ def _points_before(store: RunStore, specification: Specification, run: int) -> i
     """How many points the earlier runs have, counting a row of replicates once."""
     count = min(run, 1)
     for start in range(0, run, RUNS_AT_ONCE):
-        points = _varied(store, specification, np.arange(start, min(run, start + RUNS_AT_ONCE + 1)))
+        points = varied(store, specification, np.arange(start, min(run, start + RUNS_AT_ONCE + 1)))
         count += int((points[1:] != points[:-1]).any(axis=1).sum())
     return count
 
@@ -143,5 +144,5 @@ def _new_points(
         seed_of_part = specification.seed + (_part_of(first).start << 64)
         # Its matrix products are small, and BLAS threads make them many times slower on a busy machine.
         with threadpool_limits(1):
-            unit = design.latin_hypercube(count, _unit_points(store, specification, beside), seed_of_part)
+            unit = design.latin_hypercube(count, unit_points(store, specification, beside), seed_of_part)
     return np.repeat(space.from_unit(unit), replicates, axis=0)[: len(ids)]

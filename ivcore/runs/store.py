@@ -194,6 +194,10 @@ class RunStore:
         with _damage_reported(self.path):
             together(partial(self._group.write, array, ids, points[name]) for name, array in inputs.items())
 
+    def move_to_wave(self, ids: Ids, wave: int) -> None:
+        with _damage_reported(self.path):
+            self._group.write("wave", ids, wave)
+
     def adopt(self, provenance: Provenance) -> None:
         """Count the stored runs as made under `provenance`, on the user's word."""
         self._commit(provenance=provenance)

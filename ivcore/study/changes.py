@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ivcore.runs.design import Ids
 from ivcore.runs.handouts import Handouts
 from ivcore.runs.provenance import Provenance
 from ivcore.runs.results import BadResult
@@ -13,6 +14,7 @@ from ivcore.runs.store import DONE, RunStore
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.specification import Specification
 
+_SECTIONS = ("inputs", "intermediates", "outputs")
 _WORDS_ONLY = {"unit", "description", "source", "sink", "driven_by", "discrepancy"}
 
 
@@ -81,11 +83,23 @@ class Changes:
         return UserError(f"{file}: {self} {self.cure}")
 
 
-def fit_fingerprint(store: RunStore, specification: Specification) -> str:
-    """A hash of everything that a fit depends on, and of nothing else."""
-    sections = {section: {"__all__": _WORDS_ONLY} for section in ("inputs", "intermediates", "outputs")}
+def fit_fingerprint(store: RunStore, specification: Specification, ids: Ids) -> str:
+    """A hash of everything that a fit to the runs `ids` depends on, and of nothing else."""
+    sections = {section: {"__all__": _WORDS_ONLY} for section in _SECTIONS}
     settings = specification.model_dump(mode="json", exclude=sections)
     order = [*specification.inputs, *specification.variables]
     runs = store.digest(specification.varied, specification.variables)
     labels = {name: list(store.labels(name).items()) for name in specification.variables}
-    return hashlib.sha256(json.dumps([settings, order, runs, labels], sort_keys=True).encode()).hexdigest()
+    text = json.dumps([settings, order, runs, labels], sort_keys=True)
+    return hashlib.sha256(text.encode() + ids.tobytes()).hexdigest()
+
+
+def reworded(frozen: Specification, now: Specification) -> Specification:
+    """An earlier specification, with the keys that no fit depends on as they are `now`."""
+    sections = {}
+    for section in _SECTIONS:
+        entries, edited = dict(getattr(frozen, section)), getattr(now, section)
+        for name in entries.keys() & edited.keys():
+            entries[name] = entries[name].model_copy(update={k: v for k, v in edited[name] if k in _WORDS_ONLY})
+        sections[section] = entries
+    return frozen.model_copy(update=sections)

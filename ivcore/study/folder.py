@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ivcore.analysis.matching import Region
+    from ivcore.analysis.validation import Validation
     from ivcore.emulation.emulator import Elements, Emulator
     from ivcore.emulation.prediction import Prediction
     from ivcore.emulation.routes import Route
@@ -203,10 +204,12 @@ class Study:
     @property
     def box_emulator(self) -> "Emulator":
         """The emulator of the whole box: the first wave's, or before any wave `emulator`."""
+        from ivcore.study.emulators import of_wave
+
         if not self.waves.saved:
             return self.emulator
         self.usable_store()
-        return self.waves.region_after(1).waves[0].emulator
+        return of_wave(self, 1)
 
     @property
     def box_runs(self) -> "xr.Dataset":
@@ -270,6 +273,12 @@ class Study:
     @cached_property
     def _waves_read(self) -> "WavesRead":
         return {}
+
+    def validate(self, runs: "Source | None" = None, elements: "Elements" = None, *, loo: bool = False) -> "Validation":
+        """Test the emulator by refitting in folds, on other `runs`, or with `loo` by its own leave-one-out."""
+        from ivcore.study.validating import validate
+
+        return validate(self, runs, elements, loo)
 
     def analyse(self, analysis: Callable[..., Result], *arguments: Any) -> Result:
         """`analysis(emulator, *arguments)`, computed once for each emulator and then read from the study's cache."""

@@ -17,6 +17,7 @@ from ivcore.runs.design import MOST_RUNS, Ids
 from ivcore.runs.handouts import Handouts
 from ivcore.runs.importing import Plan, plan
 from ivcore.runs.provenance import Provenance
+from ivcore.runs.refining import Within, add_runs, current_runs
 from ivcore.runs.results import BadResult, Failure
 from ivcore.runs.store import PENDING, RunStore, write_lock
 from ivcore.schema.errors import UserError, blamed_on, listing
@@ -27,6 +28,7 @@ from ivcore.study.checks import check_names
 from ivcore.study.running import tally
 from ivcore.study.summaries import Tally
 from ivcore.study.template import STUDY_FILE, refuse_existing, text_for_runs, write_new
+from ivcore.study.waves import new_store
 
 if TYPE_CHECKING:
     from ivcore.study.folder import Study
@@ -52,7 +54,7 @@ class ImportSummary:
 def import_runs(study: "Study", sources: Sequence[Source], replace: bool, on_change: str) -> ImportSummary:
     specification = study.specification
     with write_lock(study.runs_path):
-        store = _store(study, on_change)
+        store, wave = _store(study, on_change), study.waves.current
         try:
             stored = store.manifest.variables if store is not None else {}
             layouts = {name: store.labels(name) for name in specification.variables if store and name in stored}
@@ -64,8 +66,8 @@ def import_runs(study: "Study", sources: Sequence[Source], replace: bool, on_cha
             _check_numbers(batches, handouts.reused(store), specification)
         planned = plan(batches, store, specification, replace)
         if store is None:
-            store = RunStore.create(study.runs_path, specification, study.provenance)
-        planned.carry_out(store, specification)
+            store = new_store(study)
+        planned.carry_out(store, specification, wave)
         _adopt(store, study.provenance)
         return _summary(planned, store, reader.notes)
 
@@ -77,17 +79,24 @@ def hand_out(study: "Study", n: int, on_change: str) -> pd.DataFrame:
     with write_lock(study.runs_path):
         store = _store(study, on_change)
         handouts = Handouts(study.root)
-        pending = 0 if store is None else len(planning.runnable(store, store.ids(PENDING)))
+        study.waves.check_not_empty()
+        within = study.waves.within
+        pending = 0 if store is None else len(_pending(store, specification, within, handouts))
         if n - pending + len(store or ()) > MOST_RUNS:
             raise UserError(f"The study would have more than {MOST_RUNS:,} runs. Ask for fewer points.")
         if store is None:
-            store = RunStore.create(study.runs_path, specification, study.provenance)
+            store = new_store(study)
         _adopt(store, study.provenance)
         if n > pending:
-            planning.extend(store, specification, study.file.design, n - pending)
-        ids = planning.runnable(store, store.ids(PENDING))[:n]
+            add_runs(store, specification, study.file.design, n - pending, within, handouts.awaited(store))
+        ids = _pending(store, specification, within, handouts)[:n]
         handouts.add(store, ids)
         return pd.DataFrame({"run": ids} | planning.points_of(store, specification, ids))
+
+
+def _pending(store: RunStore, specification: Specification, within: Within | None, handouts: Handouts) -> Ids:
+    ids = current_runs(store, specification, within, handouts.awaited(store))
+    return planning.runnable(store, ids[store.status[ids] == PENDING])
 
 
 def create_from_runs(

@@ -1,4 +1,4 @@
-"""Brings a study to a number of runs."""
+"""Brings a study's current wave to a number of runs."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -20,12 +20,14 @@ from ivcore.runs.failures import where_failures_cluster
 from ivcore.runs.folders import RunFolders
 from ivcore.runs.handouts import Handouts
 from ivcore.runs.recording import record
+from ivcore.runs.refining import add_runs, current_runs
 from ivcore.runs.results import Failure, Outcome
 from ivcore.runs.store import DONE, FAILED, PENDING, RunStore, write_lock
 from ivcore.schema.errors import UserError, blamed_on, listing
 from ivcore.study.changes import Changes
 from ivcore.study.checks import check_fit_settings
 from ivcore.study.summaries import RunSummary, Tally
+from ivcore.study.waves import new_store
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -108,17 +110,18 @@ def bring_to(
             client = stack.enter_context(connected(scheduler))
         stack.enter_context(write_lock(study.runs_path))
         handouts = Handouts(study.root)
+        if on_change != "restart":
+            study.waves.check_box()
         store, set_aside, again = _store_to_extend(study, runner, on_change, handouts, take_back)
         if take_back:
             handouts.take_back()
-        if n > len(store):
-            planning.extend(store, specification, study.file.design, n - len(store))
+        own, again = _designed(study, store, runner, n, again, handouts.awaited(store))
         if retry_failed:
             again = np.union1d(again, failed := planning.runnable(store, store.ids(FAILED)))
             if runner.is_program:
                 runner.folders.forget(failed.tolist())
             store.reopen(failed)
-        ids = _to_make(store, n, again, handouts.awaited(store))
+        ids = _to_make(store, own, n, again, handouts.awaited(store))
         groups = planning.jobs(store, specification, ids) if runner.is_program else ()
         finished = [row[0] for jobs in groups for row in jobs.rows() if runner.folders.holds(*row)]
         outlook = _Outlook(has_succeeded=bool(len(store.ids(DONE))))
@@ -137,16 +140,32 @@ def bring_to(
         attempted=attempted,
         collected=int(np.sum(store.status[finished] != PENDING)),
         gave_up=attempted < len(ids),
-        design=planning.design_quality(store, specification),
+        design=planning.design_quality(store, specification, own),
         set_aside=set_aside,
     )
 
 
-def _to_make(store: RunStore, n: int, again: Ids, awaited: Ids) -> Ids:
-    """The runs to be made `again`, and enough others to reach `n`, counting those that are being made elsewhere."""
-    is_chosen = store.status == PENDING
+def _designed(study: "Study", store: RunStore, runner: Runner, n: int, again: Ids, awaited: Ids) -> tuple[Ids, Ids]:
+    """Give the current wave at least `n` runs. Returns them, and `again` with other waves' runs that await reading."""
+    study.waves.check_not_empty()
+    specification, within = study.specification, study.waves.within
+    own = current_runs(store, specification, within, awaited)
+    if runner.is_program:
+        others = np.setdiff1d(store.ids(PENDING), own)
+        again = np.union1d(again, others[[runner.folders.has_finished(run) for run in others.tolist()]])
+    if n > len(own):
+        started = np.union1d(awaited, again)
+        add_runs(store, specification, study.file.design, n - len(own), within, started)
+        own = current_runs(store, specification, within, started)
+    return own, again
+
+
+def _to_make(store: RunStore, own: Ids, n: int, again: Ids, awaited: Ids) -> Ids:
+    """The runs to be made `again`, and enough of the wave's `own` to reach `n`, counting those made elsewhere."""
+    is_chosen = np.zeros(len(store), dtype=bool)
+    is_chosen[own] = store.status[own] == PENDING
     is_chosen[again] = is_chosen[awaited] = False
-    if (surplus := len(store) - n) > 0:
+    if (surplus := len(own) - n) > 0:
         is_chosen[np.flatnonzero(is_chosen)[-surplus:]] = False
     is_chosen[again] = True
     return planning.runnable(store, np.flatnonzero(is_chosen))
@@ -201,7 +220,7 @@ def _store_to_extend(
         handouts.take_back()
     if runner.is_program:
         runner.folders.claim(provenance.recipe)
-    return RunStore.create(study.runs_path, study.specification, provenance), set_aside, again
+    return new_store(study), set_aside, again
 
 
 def _can_read_again(study: "Study", store: RunStore, runner: Runner, on_change: OnChange) -> bool:

@@ -56,7 +56,7 @@ class RunSummary(Tally):
     gave_up: bool = False
     """Whether it stopped early, because every run was failing."""
     design: "Quality"
-    """Of the distinct points of all the designed runs or, in a very large design, of its first part."""
+    """Of the distinct points of the current wave's runs or, in a very large design, of its first part."""
     set_aside: Path | None = None
     """Where the earlier runs went, after a restart."""
 
@@ -88,9 +88,13 @@ class Status(Tally):
     emulator: EmulatorState
     changes: str
     """How the study differs from the one that made its runs; empty if it does not."""
+    waves: int
+    """How many waves have been made."""
+    matching: str
+    """What each left, and how far the current one has come."""
     next_step: str
 
     def __str__(self) -> str:
         emulator = {"missing": "not fitted yet", "stale": "stale (out of date)", "current": "current"}[self.emulator]
-        lines = [super().__str__(), self.changes, f"Emulator: {emulator}.", f"Next: {self.next_step}"]
+        lines = [super().__str__(), self.changes, self.matching, f"Emulator: {emulator}.", f"Next: {self.next_step}"]
         return "\n".join(filter(None, lines))

@@ -1,0 +1,164 @@
+"""A study's emulators: the saved one, whether it is current, and which one answers where after waves."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ivcore.runs.design import Ids
+from ivcore.runs.store import DONE, RunStore
+from ivcore.schema.errors import UserError, blamed_on
+from ivcore.study.changes import fit_fingerprint, reworded
+from ivcore.study.checks import check_fit_settings
+from ivcore.study.summaries import EmulatorState, command, suggested_runs
+
+if TYPE_CHECKING:
+    from ivcore.emulation.emulator import Elements, Emulator
+    from ivcore.emulation.prediction import Prediction
+    from ivcore.emulation.routes import Route
+    from ivcore.study.folder import Study
+
+
+@dataclass(frozen=True)
+class Training:
+    """The runs that an emulator is fitted to, and the fingerprint of that fit."""
+
+    ids: Ids
+    fingerprint: str
+
+
+def wanted(study: "Study", store: RunStore) -> Training:
+    """What a fit would use now: the successful runs inside the region."""
+    ids = store.ids(DONE)
+    if within := study.waves.within:
+        ids = within.holding(store, study.specification, ids)
+    return Training(ids, fit_fingerprint(store, study.specification, ids))
+
+
+def current(study: "Study", store: RunStore) -> Training | None:
+    """What the saved emulator was fitted to, unless it is missing or stale. Making a wave does not make it stale."""
+    if (saved := saved_fingerprint(study)) is None:
+        return None
+    for last in study.waves.saved[-1:]:
+        if saved == last.fingerprint == fit_fingerprint(store, study.specification, last.runs):
+            return Training(last.runs, saved)
+    training = wanted(study, store)
+    return training if training.fingerprint == saved else None
+
+
+def state(study: "Study") -> EmulatorState:
+    if saved_fingerprint(study) is None:
+        return "missing"
+    store = study.store()
+    if store is None or not len(store.ids(DONE)) or study.changes(store).spoil_runs or study.waves.conflict:
+        return "stale"
+    return "current" if current(study, store) else "stale"
+
+
+def required(study: "Study") -> Training:
+    """As `current`, but an error says what to do."""
+    if training := current(study, study.usable_store()):
+        return training
+    is_missing = saved_fingerprint(study) is None
+    why = "has no emulator yet" if is_missing else "has changed since its emulator was fitted, which is stale"
+    raise UserError(f"The study {study.folder} {why}. Run `{command('fit', study.folder)}`.")
+
+
+def saved_fingerprint(study: "Study") -> str | None:
+    if not study.emulator_path.exists():
+        return None
+    from ivcore.emulation.saving import stored_fingerprint
+
+    return stored_fingerprint(study.emulator_path)
+
+
+def load_saved(study: "Study") -> "Emulator":
+    from ivcore.emulation.saving import load
+
+    # Units and descriptions may have been edited since the fit.
+    return replace(load(study.emulator_path, study.stage_2), specification=study.specification)
+
+
+def of_wave(study: "Study", number: int) -> "Emulator":
+    emulator = study.waves.region_after(number).waves[-1].emulator
+    return replace(emulator, specification=reworded(emulator.specification, study.specification))
+
+
+def save_current(study: "Study", emulator: "Emulator", fingerprint: str) -> None:
+    from ivcore.emulation.saving import save
+
+    try:
+        save(emulator, study.emulator_path, fingerprint)
+    except OSError as error:
+        raise UserError(f"Cannot write {study.emulator_path} ({error}). Check space and permissions.") from None
+
+
+def fit(study: "Study") -> "Emulator":
+    from ivcore.emulation.fitting import fit_emulator
+    from ivcore.runs.dataset import successful_runs
+
+    with blamed_on(study.file_path):
+        check_fit_settings(study.specification)
+    store = study.usable_store()
+    training = wanted(study, store)
+    if saved_fingerprint(study) == training.fingerprint:
+        with suppress(UserError):  # a damaged emulator is fitted again
+            return load_saved(study)
+    notes = [_survivors(study, store, training.ids)] if study.waves.saved else []
+    runs = successful_runs(store, study.specification, training.ids)
+    with blamed_on(study.file_path):
+        emulator = fit_emulator(study.specification, runs, study.stage_2)
+    if changes := study.changes(store):
+        notes.append(f"{changes} They may not cover the new ranges.")
+    emulator = replace(emulator, notes=(*notes, *emulator.notes))
+    save_current(study, emulator, training.fingerprint)
+    return emulator
+
+
+def _survivors(study: "Study", store: RunStore, ids: Ids) -> str:
+    """A sentence on the runs inside the region, which is an error if they are too few."""
+    from ivcore.emulation.screening import least_points
+
+    study.waves.check_not_empty()
+    inputs, done = len(study.specification.varied), len(store.ids(DONE))
+    count = f"{len(ids):,} of the {done:,} successful runs lie in the region that wave {len(study.waves.saved)} left"
+    if len(ids) < least_points(inputs):
+        cure = command("run" if study.simulator else "design", study.folder, "-n", suggested_runs(inputs))
+        raise UserError(f"Too few runs: {count}, and a fit needs {least_points(inputs)}. Add some with `{cure}`.")
+    return f"{count}. This emulator is fitted to those, and holds only there."
+
+
+def emulators_at(study: "Study", points: Any) -> "list[tuple[Emulator, NDArray[np.intp]]]":
+    latest, waves = study.emulator, study.waves
+    given = latest.points(points)
+    if not waves.saved:
+        return [(latest, np.arange(given.count))]
+    emulators = [of_wave(study, saved.number) for saved in waves.saved]
+    if saved_fingerprint(study) != waves.saved[-1].fingerprint:
+        emulators.append(latest)
+    own, rows = given.own(slice(0, given.count)), np.arange(given.count)
+    shares = []
+    for number, emulator in enumerate(emulators[:-1], start=1):
+        goes_on = waves.region_after(number).contains(own[rows])
+        shares.append((emulator, rows[~goes_on]))
+        rows = rows[goes_on]
+    shares.append((emulators[-1], rows))
+    return [(emulator, rows) for emulator, rows in shares if len(rows)] or shares[:1]
+
+
+def predict(study: "Study", points: Any, elements: "Elements", route: "Route") -> "Prediction":
+    from ivcore.emulation.prediction import Prediction
+
+    shares = emulators_at(study, points)
+    first = shares[0][0]
+    if len(shares) == 1:
+        return first.predict(points, elements, route)
+    given, selection = first.points(points), first.select(elements)
+    own = given.own(slice(0, given.count))
+    parts = [emulator.predict(own[rows], selection.elements, route) for emulator, rows in shares]
+    order = np.argsort(np.concatenate([rows for _, rows in shares]))
+    names = ("mean", "sd", "noise_share", "median", "lower", "upper")
+    arrays = {name: np.vstack([getattr(part, name) for part in parts])[order] for name in names}
+    return Prediction(selection, outside=given.outside(slice(0, given.count)), **arrays)
