@@ -75,14 +75,17 @@ def explore(
     `start` is the whole cube, or a set that holds this one. `passes(points, level)` says which points lie in that
     set and score at most `level`. It is needed for a `start` smaller than the cube, and may be quicker than `score`.
     """
-    test = passes or (lambda points, level: score(points) <= level)
+
+    def within(level: float) -> Inside:
+        return lambda points: passes(points, level) if passes else score(points) <= level
+
     rng = np.random.default_rng([seed, 2])
     if not len(start.points):
         return start
     most_levels = math.ceil(math.log(LEAST_VOLUME, _KEPT_A_LEVEL))
     with one_blas_thread(), progress.task("Exploring the region", most_levels) as advance:
         if start.volume * MOST_DRAWS >= _LEAST_HITS:
-            plain = by_rejection(lambda at: test(at, target), start.points.shape[1], POPULATION, MOST_DRAWS, rng)
+            plain = by_rejection(within(target), start.points.shape[1], POPULATION, MOST_DRAWS, rng)
             if len(plain.points) >= _LEAST_HITS:
                 return plain
         points, volume, variance = start.points, start.volume, (start.error / start.volume) ** 2
@@ -94,9 +97,9 @@ def explore(
             kept = points[scores <= level]
             share = len(kept) / len(points)
             volume, variance = volume * share, variance + _DEPENDENCE * (1 - share) / len(kept)
-            points = spread(kept, lambda at, level=level: test(at, level), POPULATION, rng)  # type: ignore[misc]
+            points = spread(kept, within(level), POPULATION, rng)
             if level == target:
-                return Estimate(volume, volume * math.sqrt(variance), points)
+                return Estimate(volume, volume * math.sqrt(variance), rng.permutation(points))
             advance(1)
         else:
             scores = score(points)
@@ -128,8 +131,16 @@ def spread(points: Array, inside: Inside, count: int, rng: np.random.Generator) 
     Steps along differences between points adapt to the set's shape. Draws from a mixture fitted to the points
     cross between its pieces, which keeps each in proportion to its volume.
     """
-    guides, mixture = points, Mixture.of(points, rng)
-    points = points[np.resize(rng.permutation(len(points)), count)]
+    # Proposals fitted to the very points that they move would bias the volume, so each half guides the other.
+    # The halves keep their order, which keeps most points with a common ancestor together.
+    halves = np.array_split(points, 2) if len(points) > 1 else [points, points]
+    counts = count // 2, count - count // 2
+    return np.concatenate([_moved(halves[k], halves[1 - k], inside, counts[k], rng) for k in (0, 1) if counts[k]])
+
+
+def _moved(points: Array, guides: Array, inside: Inside, count: int, rng: np.random.Generator) -> Array:
+    mixture = Mixture.of(guides, rng)
+    points = points[np.sort(np.resize(rng.permutation(len(points)), count))]
     dimensions, moves = points.shape[1], 0.0
 
     def move(proposed: Array, allowed: Mask | bool = True) -> float:

@@ -40,14 +40,14 @@ class Marginal:
     noise: Array
     """The part of `sd` by which runs scatter about the mean response."""
     quantiles: tuple[Array, ...]
-    """At 2.5, 50 and 97.5%."""
+    """At 2.5, 50 and 97.5%, unless other levels were asked for."""
 
 
 class Batch:
     """Points on the unit cube, with the stage-1 results that several variables share."""
 
-    def __init__(self, emulator: "Emulator", unit: Array) -> None:
-        self._emulator = emulator
+    def __init__(self, emulator: "Emulator", unit: Array, levels: tuple[float, ...] = _LEVELS) -> None:
+        self._emulator, self._levels = emulator, levels
         self.unit = unit
         self._means: dict[str, Array] = {}
         self._predictions: dict[str, StudentT] = {}
@@ -91,7 +91,7 @@ class Batch:
         """The distribution of each of these elements."""
         if route == "chained" and part.variable in self._emulator.chained_outputs:
             return self._chained(part)
-        return student_marginal(part, self.components(part.variable))
+        return student_marginal(part, self.components(part.variable), self._levels)
 
     def _chained(self, part: Part) -> Marginal:
         chain, stage_2 = self._emulator.chain, self._emulator.second_stage(part.variable)
@@ -106,7 +106,7 @@ class Batch:
         outcomes = means + np.sqrt(variance)[..., None] * chain.draws[:, -1]
         outcomes.sort(axis=2)
         # The draws are stratified, so the k-th of them stands at the level (k + 1/2) / draws.
-        ranks, shares = np.divmod(np.array(_LEVELS) * draws - 0.5, 1)
+        ranks, shares = np.divmod(np.array(self._levels) * draws - 0.5, 1)
         quantiles = tuple(
             outcomes[..., int(rank)] * (1 - share) + outcomes[..., int(rank) + 1] * share
             for rank, share in zip(ranks, shares, strict=True)
@@ -117,8 +117,8 @@ class Batch:
         return Marginal(means.mean(axis=2), sd, noise, quantiles)
 
 
-def student_marginal(part: Part, predicted: StudentT) -> Marginal:
+def student_marginal(part: Part, predicted: StudentT, levels: tuple[float, ...] = _LEVELS) -> Marginal:
     """The distribution of elements, from that of their variable's components."""
     mean, sd = part.decode(predicted.mean), part.decode_sd(predicted)
-    half_width = sd * sds_to(_LEVELS[-1], predicted.dof)
-    return Marginal(mean, sd, part.decode_noise(predicted), (mean - half_width, mean, mean + half_width))
+    quantiles = tuple(mean if level == 0.5 else mean + sd * sds_to(level, predicted.dof) for level in levels)
+    return Marginal(mean, sd, part.decode_noise(predicted), quantiles)

@@ -1,13 +1,21 @@
 """The check, on held-out runs, that an emulator may be trusted to rule points out."""
 
 import math
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from ivcore.analysis.matching.targets import TINY, Bounded, Target
 from ivcore.emulation.emulator import Emulator
+from ivcore.emulation.ensemble import Ensemble
 from ivcore.schema.base import Model
+from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
+
+Runs = Mapping[Any, Any] | None
+"""The dataset that an emulator was fitted to."""
 
 _WIDENINGS = 1.1 ** np.arange(74)
 # The share of the runs that meet a belief which it may rule out.
@@ -31,16 +39,33 @@ class Adjustment(Model):
     def __str__(self) -> str:
         if self.widening is None:
             return f"{self.element} is set aside in this wave: {self.reason}."
-        return f"The emulator's sd of {self.element} is widened {self.widening:.2g} times: {self.reason}."
+        return f"The emulator's sd of {self.element} is widened {self.widening:,.1f} times: {self.reason}."
 
 
-def check(emulator: Emulator, target: Target) -> Adjustment | None:
+def checks(emulator: Emulator, targets: Sequence[Target], runs: Runs) -> tuple[Adjustment, ...]:
+    """Without `runs`, an element that the reducer dropped is checked only as far as the components give it."""
+    if runs is None:
+        return tuple(filter(None, (_check(emulator, target, target.scale.runs) for target in targets)))
+    ensemble, found = Ensemble.of(emulator.specification, runs), []
+    places = {run: place for place, run in enumerate(ensemble.ids.tolist())}
+    if not places.keys() >= set(emulator.record.ids.tolist()):
+        raise UserError("Some of the runs that the emulator was fitted to are missing. Give them all, or fit again.")
+    rows = [places[run] for run in emulator.record.ids.tolist()]
+    for variable, group in groupby(targets, key=lambda target: target.scale.part.variable):
+        values = ensemble.read(variable)
+        for target in group:
+            part = target.scale.part
+            found.append(_check(emulator, target, part.transform.forward(values[rows, part.positions[0]])))
+    return tuple(filter(None, found))
+
+
+def _check(emulator: Emulator, target: Target, truth: Array) -> Adjustment | None:
     """None where the emulator can be used as it is."""
 
     def adjusted(widening: float | None, reason: str) -> Adjustment:
         return Adjustment(index=target.index, element=target.element, widening=widening, reason=reason)
 
-    part, truth = target.scale.part, target.scale.runs
+    part = target.scale.part
     if not part.prepared.spread[part.positions].any():
         value = part.prepared.constant[part.positions][0]
         return adjusted(None, f"it is {value:g} in every run, so nothing shows where it would differ")

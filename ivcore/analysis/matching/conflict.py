@@ -1,12 +1,13 @@
 """Why a wave left nothing, and what would have to give."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ivcore.analysis.matching.region import Region
-from ivcore.analysis.matching.targets import Bounded, Observed
+from ivcore.analysis.matching.targets import Bounded, Observed, Target
 from ivcore.analysis.matching.wave import Wave
 from ivcore.emulation.routes import Batch
 from ivcore.schema.errors import listing
@@ -14,6 +15,7 @@ from ivcore.schema.space import Array
 
 # A cure leaves this much room, so that it opens a region and not a single point.
 _ROOM = 0.9
+_MOST_SEARCHES = 6
 
 
 @dataclass(frozen=True)
@@ -24,32 +26,32 @@ class Conflict:
     volume_bound: float
     """A rough upper bound on the share of the box that the search can have missed."""
     beliefs: tuple[str, ...]
-    """Those that the point fails."""
+    """Some that no point meets together: as few as a bounded search could make them."""
     discrepancy_sds: dict[str, float]
-    """For each observed element among them, the whole discrepancy sd with which the point would pass."""
+    """For each observed element that the point fails, the whole discrepancy sd with which the point would pass."""
     bounds: dict[str, float]
-    """For each constrained element among them, where its bound would have to move."""
+    """For each constrained element that it fails, where its bound would have to move."""
 
     @classmethod
-    def of(cls, region: Region) -> "Conflict":
+    def of(cls, before: Region, region: Region) -> "Conflict":
         """For a region that its last wave emptied."""
         wave, nearest = region.waves[-1], region.estimate.nearest
         assert nearest is not None
         unit = region.as_seen_by(wave, nearest[None])
         found, batch = wave.implausibilities(unit), Batch(wave.emulator, unit)
-        rows = [row for group in wave.groups for row in group.rows]
-        names, sds, bounds = [], {}, {}
-        for row, implausibility in zip(rows, found[:, 0], strict=True):
+        sds: dict[str, float] = {}
+        bounds = {}
+        for row, implausibility in zip(wave.rows, found[:, 0], strict=True):
             if implausibility <= wave.cutoff:
                 continue
-            names += map(str, row)
             if isinstance(target := row[0], Bounded):
                 part = target.scale.part
                 bounds[target.element] = float(part.own(part.decode(batch.mean(part.variable)))[0, 0])
             else:
                 sds |= _reconciling(wave, [each for each in row if isinstance(each, Observed)], unit)
         point = dict(zip(region.space.names, region.space.from_unit(nearest[None])[0].tolist(), strict=True))
-        return cls(float(wave.combined(found)[0]), point, region.volume_error, tuple(names), sds, bounds)
+        names = tuple(str(target) for row in _conflicting(before, wave, nearest) for target in row)
+        return cls(float(wave.combined(found)[0]), point, region.volume_error, names, sds, bounds)
 
     @property
     def sentences(self) -> list[str]:
@@ -58,10 +60,29 @@ class Conflict:
         where = listing(f"{name} = {value:.4g}" for name, value in self.point.items())
         return [
             f"No point meets every belief. If any do, they fill less than about {self.volume_bound:.0e} of the space.",
+            f"{'These beliefs conflict' if len(self.beliefs) > 1 else 'This belief cannot be met even alone'}: "
+            f"{listing(self.beliefs)}.",
             f"The least implausibility found is {self.least_implausibility:.3g}, at {where}.",
-            f"The beliefs that fail there: {listing(self.beliefs)}.",
             f"That point would pass with {listing(cures)}. Nothing has been relaxed.",
         ]
+
+
+def _conflicting(before: Region, wave: Wave, nearest: Array) -> list[Sequence[Target]]:
+    """Leave out each row without which no known point passes, then search for a point that proves that wrong."""
+    found = wave.implausibilities(before.as_seen_by(wave, np.vstack([before.estimate.points, nearest])))
+    for _ in range(_MOST_SEARCHES):
+        needed, rest = np.ones(len(found), dtype=bool), found.copy()
+        for row in np.argsort(np.mean(found > wave.cutoff, axis=1)):
+            rest[row] = 0
+            needed[row] = (wave.combined(rest) <= wave.cutoff).any()
+            rest[row] = found[row] if needed[row] else 0
+        if needed.all():
+            break
+        left = before.refined(wave.without(target for row in np.flatnonzero(~needed) for target in wave.rows[row]))
+        if left.is_empty:
+            return [wave.rows[row] for row in np.flatnonzero(needed)]
+        found = np.hstack([found, wave.implausibilities(before.as_seen_by(wave, left.estimate.points))])
+    return wave.rows
 
 
 def _reconciling(wave: Wave, targets: list[Observed], unit: Array) -> dict[str, float]:

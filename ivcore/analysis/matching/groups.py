@@ -48,12 +48,13 @@ class Group:
         components = batch.mean(self.variable)
         means = self.part.decode(components).T
         gaps = np.array([target.gap(means[k], level) for k, target in enumerate(self.targets)])
-        fails, is_open = np.zeros(gaps.shape, dtype=bool), ~(gaps < 0).all(axis=0)
+        fails: Mask = np.zeros(gaps.shape, dtype=bool)
+        is_open = ~(gaps < 0).all(axis=0)
         rows = np.flatnonzero(is_open)
         if len(rows) and (widest := batch.widest(self.variable, rows)):
             reach = _MARGIN * self.widenings * [target.reach(level, widest.dof) for target in self.targets]
             fails[:, rows] = gaps[:, rows] > (self.part.decode_sd(widest) * reach).T
-        return fails, is_open
+        return fails, np.asarray(is_open)
 
 
 class JointGroup(Group):
@@ -105,4 +106,4 @@ class JointGroup(Group):
     def screen(self, batch: Batch, level: float) -> tuple[Mask, Mask]:
         # The joint distance is at least that of any one observation.
         fails, is_open = super().screen(batch, level / self._factor)
-        return fails.any(axis=0)[None], np.ones_like(is_open)
+        return np.atleast_2d(fails.any(axis=0)), np.ones_like(is_open)

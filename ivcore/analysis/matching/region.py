@@ -8,7 +8,7 @@ import numpy as np
 
 from ivcore.analysis.matching.wave import Wave
 from ivcore.analysis.sampler import MOST_DRAWS, Estimate, Mask, by_rejection, explore, spread
-from ivcore.emulation.points import Points
+from ivcore.emulation.points import Points, in_chunks
 from ivcore.parallel import one_blas_thread
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array, InputSpace
@@ -80,7 +80,7 @@ class Region:
 
     def contains_unit(self, unit: Array) -> Mask:
         """The points are taken to lie in the box."""
-        inside = np.isfinite(unit.sum(axis=1))
+        inside: Mask = np.isfinite(np.einsum("md->m", unit))
         for wave in self.waves:
             rows = slice(None) if inside.all() else inside.copy()
             inside[rows] = wave.passes(self.as_seen_by(wave, unit[rows]))
@@ -114,22 +114,24 @@ class Region:
                 points = by_rejection(self.contains_unit, dimensions, n, most, rng).points
                 if len(points) == n:
                     return points
-            return spread(self.estimate.points, self.contains_unit, n, rng)
-
-    def _read(self, points: Any) -> tuple[Array, Mask]:
-        given = Points(points, self.space, {})
-        rows = slice(0, given.count)
-        return given.unit(rows), given.outside(rows)
+            return rng.permutation(spread(self.estimate.points, self.contains_unit, n, rng))
 
     def contains(self, points: Any) -> Mask:
         """Which `points` lie in the box and pass every wave: a DataFrame, or a mapping from input names to values."""
-        unit, outside = self._read(points)
-        return self.contains_unit(unit) & ~outside
+        given = Points(points, self.space, {})
+        inside = np.empty(given.count, dtype=bool)
+
+        def fill(rows: slice) -> None:
+            inside[rows] = self.contains_unit(given.unit(rows)) & ~given.outside(rows)
+
+        in_chunks(fill, given.count, len(self.space.names), 1 + sum(40 * wave.emulator.runs for wave in self.waves))
+        return inside
 
     def implausibility(self, points: Any) -> Array:
         """At most the last wave's cutoff inside the region; infinite outside the box."""
-        unit, outside = self._read(points)
-        return np.where(outside, np.inf, self.implausibility_unit(unit))
+        given = Points(points, self.space, {})
+        rows = slice(0, given.count)
+        return np.where(given.outside(rows), np.inf, self.implausibility_unit(given.unit(rows)))
 
     def sample(self, n: int, seed: int = 0) -> "pd.DataFrame":
         """`n` points drawn uniformly from the region."""

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ivcore.analysis.matching.checking import Runs
 from ivcore.analysis.matching.conflict import Conflict
 from ivcore.analysis.matching.region import Region
-from ivcore.analysis.matching.targets import Bounded
+from ivcore.analysis.matching.targets import Bounded, Target
 from ivcore.analysis.matching.wave import Wave
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.routes import Batch
@@ -48,7 +49,7 @@ class Match:
     @cached_property
     def conflict(self) -> Conflict | None:
         """What was found, if the region is empty."""
-        return Conflict.of(self.region) if self.region.is_empty else None
+        return Conflict.of(self.before, self.region) if self.region.is_empty else None
 
     @cached_property
     def table(self) -> "pd.DataFrame":
@@ -63,8 +64,9 @@ class Match:
         found = wave.implausibilities(self.before.as_seen_by(wave, self.before.estimate.points))
         fails, nth = found > wave.cutoff, wave.beliefs.match.nth
         weights = np.where(wave.is_hard, nth, 1)
-        strikes, shares = weights @ fails, {}
-        for row, failed, weight in zip([row for g in wave.groups for row in g.rows], fails, weights, strict=True):
+        strikes = weights @ fails
+        shares: dict[Target, tuple[float, float]] = {}
+        for row, failed, weight in zip(wave.rows, fails, weights, strict=True):
             only = failed & (strikes >= nth) & (strikes - weight < nth)
             shares |= dict.fromkeys(row, (float(failed.mean()), float(only.mean())))
         return pd.DataFrame(
@@ -86,7 +88,8 @@ class Match:
         said, region = [str(adjustment) for adjustment in self.wave.adjustments], self.region
         if self.conflict:
             return (*said, *self.conflict.sentences)
-        share = f"{percent(region.volume)} of the original space (standard error {percent(float(f'{region.volume_error:.1g}'))})"
+        error = percent(float(f"{region.volume_error:.1g}"))
+        share = f"{percent(region.volume)} of the original space (standard error {error})"
         kept = f", which is {percent(min(region.volume / self.before.volume, 1))} of the region before it"
         said.append(f"Wave {len(region.waves)} leaves {share}{kept if self.before.waves else ''}.")
         if (alone := self.outputs_alone) is not region and alone.volume > region.volume:
@@ -130,8 +133,11 @@ class Match:
         return np.hstack(ranges)
 
 
-def match(region: Region, emulator: Emulator, beliefs: Beliefs) -> Match:
-    """Check the emulator on held-out runs, then rule out the points of `region` that cannot meet the beliefs."""
+def match(region: Region, emulator: Emulator, beliefs: Beliefs, runs: Runs = None) -> Match:
+    """Check the emulator on held-out runs, then rule out the points of `region` that cannot meet the beliefs.
+
+    `runs` is the dataset that the emulator was fitted to. With it, the check also sees what the reducer left out.
+    """
     if region.is_empty:
         raise UserError("The region is already empty. Undo the last wave and revise the beliefs.")
-    return Match(region, region.refined(Wave.checked(emulator, beliefs)))
+    return Match(region, region.refined(Wave.checked(emulator, beliefs, runs)))

@@ -1,13 +1,13 @@
 """One round of history matching: an emulator and beliefs, frozen together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.analysis.matching.checking import Adjustment, check
+from ivcore.analysis.matching.checking import Adjustment, Runs, checks
 from ivcore.analysis.matching.groups import Group, JointGroup, Mask
 from ivcore.analysis.matching.targets import Observed, Target, targets_of
 from ivcore.emulation.emulator import Emulator
@@ -27,7 +27,7 @@ class Wave:
     adjustments: tuple[Adjustment, ...] = ()
 
     @classmethod
-    def checked(cls, emulator: Emulator, beliefs: Beliefs) -> "Wave":
+    def checked(cls, emulator: Emulator, beliefs: Beliefs, runs: Runs = None) -> "Wave":
         """With the adjustments that held-out runs call for."""
         if not beliefs:
             raise UserError("There is nothing to match. Add [[constraints]] or [[observations]] to the study.")
@@ -39,7 +39,7 @@ class Wave:
         count = len(correlated) + sum(name not in correlated for name in observed)
         if 0 < count < nth:
             raise UserError(f"match.nth: {nth} would forgive all of the observations. Lower it to at most {count}.")
-        return cls(emulator, beliefs, tuple(filter(None, (check(emulator, target) for target in targets))))
+        return cls(emulator, beliefs, checks(emulator, targets, runs))
 
     @property
     def cutoff(self) -> float:
@@ -71,15 +71,20 @@ class Wave:
         """Which rows of `implausibilities` are constraints."""
         return np.array([is_hard for group in self.groups for is_hard in group.is_hard], dtype=bool)
 
+    @cached_property
+    def rows(self) -> list[Sequence[Target]]:
+        """The targets behind each row of `implausibilities`."""
+        return [row for group in self.groups for row in group.rows]
+
+    def without(self, targets: Iterable[Target]) -> "Wave":
+        """With these set aside as well."""
+        aside = [Adjustment(index=t.index, element=t.element, widening=None, reason="it was left out") for t in targets]
+        return replace(self, adjustments=(*self.adjustments, *aside))
+
     def on_outputs(self) -> "Wave":
         """With the beliefs about intermediates set aside."""
         outputs = self.emulator.specification.outputs
-        aside = [
-            Adjustment(index=target.index, element=target.element, widening=None, reason="it is an intermediate")
-            for target in self.targets
-            if target.scale.part.variable not in outputs
-        ]
-        return replace(self, adjustments=(*self.adjustments, *aside))
+        return self.without(target for target in self.targets if target.scale.part.variable not in outputs)
 
     def _in_chunks(self, fill: Callable[[slice], None], count: int) -> None:
         if self.groups:
