@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ivcore.analysis.validation import validate as validate
     from ivcore.emulation.emulator import Emulator as Emulator
     from ivcore.emulation.in_memory import fit as fit
     from ivcore.emulation.regressor import EmulatorRegressor as EmulatorRegressor
@@ -52,6 +53,7 @@ _HOMES = {
     "load": "emulation.saving",
     "read_results": "runs.files",
     "record": "runs.recorder",
+    "validate": "analysis.validation",
 }
 
 if not TYPE_CHECKING:

@@ -40,3 +40,12 @@ def declared_scale(emulator: Emulator, variable: str) -> Transform:
 
 def scale_name(scale: Transform) -> str:
     return OWN_UNITS if scale.name == "none" else str(scale)
+
+
+def percent(share: float) -> str:
+    """Two digits or so, and no more room than a table can give."""
+    if np.isnan(share):
+        return "n/a"
+    if share >= 10 or 0 < share < 1e-4:
+        return "over 1000%" if share >= 10 else "under 0.01%"
+    return f"{100 * share:.2g}%" if abs(share) < 0.1 else f"{share:.0%}"

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from ivcore.cli import analyses, checking, plugins, reports, starting, studies
+from ivcore.cli import analyses, checking, matching, plugins, reports, starting, studies, validating
 from ivcore.cli.terminal import progress_bar, warn
 from ivcore.progress import shown_by
 from ivcore.schema.errors import UserError
@@ -22,8 +22,9 @@ COMMANDS: list[Callable[..., None]] = [
     studies.status,
     studies.fit,
     analyses.predict,
-    analyses.validate,
+    validating.validate,
     analyses.sensitivity,
+    matching.match,
     reports.report,
 ]
 

@@ -47,21 +47,6 @@ def predict(
         )
 
 
-def validate(study: StudyFolder, elements: MoreElements = None, out: Out = None) -> None:
-    """Measure error and coverage on held-out runs."""
-    from ivcore.analysis.validation import cross_validate
-    from ivcore.study import Study
-
-    opened = Study.open(study)
-    result = cross_validate(opened.emulator, opened.runs, elements)
-    show_table(result.table, out, _MOST_ELEMENT_ROWS)
-    if (result.table["at"] != "").any():
-        say("\nEach variable as a whole:")
-        show_table(result.summary, most_rows=_MOST_ELEMENT_ROWS)
-    say(f"\nTested on {result.method}.")
-    say("nrmse is the root mean square error over the sd between runs; coverage is that of the 95% intervals.")
-
-
 def sensitivity(study: StudyFolder, elements: MoreElements = None, out: Out = None) -> None:
     """Show which inputs drive each component: Sobol indices."""
     from ivcore.analysis import sensitivity as analysis

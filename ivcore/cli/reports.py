@@ -1,13 +1,12 @@
 """The commands that end in a report."""
 
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ivcore.cli.options import StudyFolder, writable
-from ivcore.cli.terminal import say, warn
+from ivcore.cli.terminal import say, say_findings, warn
 
 if TYPE_CHECKING:
     from ivcore.report.page import Report
@@ -42,13 +41,11 @@ def demo(
     warn("2/3 Fitting the emulator")
     study.fit()
     warn(f"3/3 Testing it on {FRESH_RUNS} fresh runs, and finding what drives what")
-    _publish(Report.of(study, fresh_runs(study)), study.folder / _FILE)
+    study.validate(fresh_runs(study))
+    _publish(Report.of(study), study.folder / _FILE)
 
 
 def _publish(report: "Report", path: Path) -> None:
     path.write_text(report.html(), encoding="utf-8")
-    for heading, sentences in report.findings.items():
-        say(f"\n{heading}")
-        for sentence in sentences:
-            say(textwrap.fill(sentence, 110, initial_indent="  ", subsequent_indent="    "))
-    say(f"\nReport: {path.resolve()}")
+    say_findings(report.findings)
+    say(f"Report: {path.resolve()}")

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from ivcore.analysis.featured import declared_scale, featured
 from ivcore.analysis.sensitivity import NOTABLE, Sensitivity
-from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.screening import usable_runs
 from ivcore.emulation.transforms import Transform
-from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, SHARES, TEXT, WIDTH, label, legend, panels, plain
+from ivcore.report.style import BLUE, INK, MUTED, ORANGE, SHARES, TEXT, WIDTH, label, legend, panels, plain
 from ivcore.schema.elements import Grid
 
 if TYPE_CHECKING:
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 24
 MOST_ROWS = 120
-
-_MOST_POINTS = 1500
-_ERROR_RANKS = {"Best run": 0.0, "Median run": 0.5, "Worst run": 1.0}
 
 
 def series_of(emulator: Emulator) -> list[str]:
@@ -44,13 +40,13 @@ def principal_variables(emulator: Emulator, runs: "Mapping[Any, xr.DataArray]") 
     figure, found = panels(len(names))
     for name, axes in zip(names, found, strict=True):
         scale = declared_scale(emulator, name)
-        dimension, x = _along(emulator.variables[name].grid)
+        dimension, x = along(emulator.variables[name].grid)
         low, middle, high = np.quantile(scale.forward(usable.read(name)), [0.05, 0.5, 0.95], axis=0)
         axes.fill_between(x, low, high, color=BLUE, alpha=0.18, linewidth=0, label="middle 90% of the runs")
         axes.plot(x, middle, color=BLUE, linewidth=1.4, label="median")
         axes.plot(x[kept[name]], middle[kept[name]], "o", color=ORANGE, mec="white", ms=6.5, label="component")
         axes.ticklabel_format(axis="y", scilimits=(-2, 4))
-        label(axes, _title(emulator, name), dimension, _quantity(emulator, name, scale))
+        label(axes, title_of(emulator, name), dimension, quantity(emulator, name, scale))
     legend(figure)
     return figure
 
@@ -83,61 +79,7 @@ def variance_shares(sensitivity: Sensitivity) -> Figure:
     return figure
 
 
-def predicted_series(emulator: Emulator, validation: Validation, output: str) -> Figure:
-    """The best, the median and the worst held-out run of a series: the prediction on the truth, and its error."""
-    held = validation.held_out[output, "stacked"]
-    dimension, x = _along(emulator.variables[output].grid)
-    x = x[held.positions]
-    order = np.argsort(np.nansum((held.guess - held.truth) ** 2, axis=1))
-    figure, found = panels(2 * len(_ERROR_RANKS), height=2.1)
-    for column, (title, rank) in enumerate(_ERROR_RANKS.items()):
-        run = order[round(rank * (len(order) - 1))]
-        truth, guess, lower, upper = held.truth[run], held.guess[run], held.lower[run], held.upper[run]
-        above, below = found[column], found[column + len(_ERROR_RANKS)]
-        for axes, base in ((above, 0), (below, guess)):
-            axes.fill_between(x, lower - base, upper - base, color=BLUE, alpha=0.18, linewidth=0, label="95% interval")
-            axes.plot(x, guess - base, color=BLUE, linewidth=1.6, label="emulator")
-            axes.plot(x, truth - base, color=ORANGE, linewidth=1.4, dashes=(3, 2), label="simulator")
-        label(above, title, y="" if column else _quantity(emulator, output, held.scale))
-        label(below, "", dimension, "" if column else "difference from emulator")
-    legend(figure)
-    return figure
-
-
-def predicted_against_true(emulator: Emulator, validation: Validation) -> Figure:
-    """For each variable, held-out predictions of its featured elements against the simulator's values."""
-    results = [held for held in validation.held_out.values() if held.route != "chained"][-MOST_PANELS:]
-    shown = featured(emulator)
-    figure, found = panels(len(results), height=2.6)
-    for held, axes in zip(results, found, strict=True):
-        columns = np.isin(held.positions, shown[held.variable])
-        rows = slice(None, None, 1 + len(held.truth) * int(columns.sum()) // _MOST_POINTS)
-        truth, guess, lower, upper = (
-            values[rows, columns].ravel() for values in (held.truth, held.guess, held.lower, held.upper)
-        )
-        missed = (truth < lower) | (truth > upper)
-        # As pixels, thousands of marks cost the page little.
-        marks: dict[str, Any] = {"linestyle": "", "markersize": 3.5, "rasterized": True}
-        axes.plot(
-            truth[~missed],
-            guess[~missed],
-            marker="o",
-            color=BLUE,
-            alpha=0.6,
-            mew=0,
-            label="inside its 95% interval",
-            **marks,
-        )
-        axes.plot(truth[missed], guess[missed], marker="x", color=ORANGE, mew=0.9, label="outside it", **marks)
-        axes.plot(np.sort(truth), np.sort(truth), color=RULE, linewidth=1, zorder=0)
-        axes.ticklabel_format(scilimits=(-2, 4))
-        quantity = _quantity(emulator, held.variable, held.scale)
-        label(axes, _title(emulator, held.variable), f"simulator, {quantity}".rstrip(", "), "emulator")
-    legend(figure)
-    return figure
-
-
-def _along(grid: Grid) -> tuple[str, NDArray[np.float64]]:
+def along(grid: Grid) -> tuple[str, NDArray[np.float64]]:
     """The name of a series' dimension, and where its elements stand on an axis."""
     ((dimension, labels),) = grid.coords.items()
     if any(isinstance(each, str) for each in labels):
@@ -145,11 +87,11 @@ def _along(grid: Grid) -> tuple[str, NDArray[np.float64]]:
     return dimension, np.array(labels, dtype=float)
 
 
-def _title(emulator: Emulator, name: str) -> str:
+def title_of(emulator: Emulator, name: str) -> str:
     description = emulator.specification.variables[name].description
     return f"{name}: {description}" if description else name
 
 
-def _quantity(emulator: Emulator, name: str, scale: Transform) -> str:
+def quantity(emulator: Emulator, name: str, scale: Transform) -> str:
     unit = emulator.specification.variables[name].unit
     return unit if scale.name == "none" else f"{scale} of {unit or name}"

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -12,17 +12,28 @@ from typing import TYPE_CHECKING, Any, Self
 import jinja2
 from matplotlib.figure import Figure
 
-from ivcore.analysis.sensitivity import NOTABLE, Sensitivity, sensitivity
-from ivcore.analysis.validation import FAIR_ERROR, LEAST_COVERAGE, POOR_ERROR, Validation, cross_validate, validate
+from ivcore.analysis.featured import percent
+from ivcore.analysis.sensitivity import Sensitivity, sensitivity
+from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
-from ivcore.report.findings import findings, percent
+from ivcore.report.sections import Section, drivers, inputs, trust, variables
+from ivcore.study.validating import fullest_validation
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from ivcore.study import Study
 
+# In the order of the page. One that has nothing to say of a study gives None.
+SECTIONS: list[Callable[["Report"], Section | None]] = [
+    trust.section,
+    variables.section,
+    drivers.section,
+    inputs.section,
+]
+
+_LAST_HEADINGS = ("Notes", "What to do")
 _PIXELS_AN_INCH = 100
 
 
@@ -35,22 +46,30 @@ class Report:
     runs: "Mapping[Any, xr.DataArray]"
     validation: Validation
     sensitivity: Sensitivity
+    study: "Study | None" = None
+    """Where there is one, a section gets its own results from `study.analyse`."""
 
     @classmethod
-    def of(cls, study: "Study", other_runs: "Mapping[Any, xr.DataArray] | None" = None) -> Self:
-        """Analyse a study's emulator. It is tested on `other_runs` if there are any, and otherwise by refitting."""
-        emulator, runs = study.emulator, study.runs
-        validation = cross_validate(emulator, runs) if other_runs is None else validate(emulator, other_runs)
-        return cls(study.file.title or study.folder.resolve().name, emulator, runs, validation, sensitivity(emulator))
+    def of(cls, study: "Study") -> Self:
+        """Analyse a study's emulator. What has been computed of it before is read from the study's cache."""
+        title, shares = study.file.title or study.folder.resolve().name, study.analyse(sensitivity, None)
+        return cls(title, study.emulator, study.fitted_runs, fullest_validation(study), shares, study)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [section for make in SECTIONS if (section := make(self))]
 
     @cached_property
     def findings(self) -> dict[str, list[str]]:
-        return findings(self.emulator, self.validation, self.sensitivity)
+        """Every section's sentences, under their headings."""
+        found: dict[str, list[str]] = {}
+        for section in self.sections:
+            for heading, sentences in section.findings.items():
+                found.setdefault(heading, []).extend(sentences)
+        headings = [*(heading for heading in found if heading not in _LAST_HEADINGS), *_LAST_HEADINGS]
+        return {heading: found[heading] for heading in headings if found.get(heading)}
 
     def html(self) -> str:
-        emulator, validation = self.emulator, self.validation
-        series = figures.series_of(emulator)
-        outputs = [name for name in series if (name, "stacked") in validation.held_out][: figures.MOST_PANELS]
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("ivcore.report"),
             autoescape=True,
@@ -58,19 +77,10 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.globals["percent"] = percent
-        return environment.get_template("report.html").render(
-            report=self,
-            specification=emulator.specification,
-            version=version("ivcore"),
-            series=series,
-            principal_variables=_image(figures.principal_variables(emulator, self.runs)) if series else None,
-            variance_shares=_image(figures.variance_shares(self.sensitivity)),
-            predicted_series={name: _image(figures.predicted_series(emulator, validation, name)) for name in outputs},
-            predicted_against_true=_image(figures.predicted_against_true(emulator, validation)),
-            most={"panels": figures.MOST_PANELS, "rows": figures.MOST_ROWS},
-            limits={"fair": FAIR_ERROR, "poor": POOR_ERROR, "coverage": LEAST_COVERAGE, "notable": NOTABLE},
-        )
+        environment.globals.update(percent=percent, image=_image, figures=figures)
+        shared = {"report": self, "emulator": self.emulator, "specification": self.emulator.specification}
+        parts = [environment.get_template(each.template).render(**shared, **each.values) for each in self.sections]
+        return environment.get_template("report.html").render(**shared, parts=parts, version=version("ivcore"))
 
 
 def _image(figure: Figure) -> dict[str, object]:

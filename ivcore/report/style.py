@@ -26,11 +26,11 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def panels(count: int, height: float = 2.3) -> tuple[Figure, list[Axes]]:
+def panels(count: int, height: float = 2.3, columns: int = _COLUMNS) -> tuple[Figure, list[Axes]]:
     """A figure of `count` small panels in rows, each `height` inches tall."""
-    columns = min(count, _COLUMNS)
+    most, columns = columns, min(count, columns)
     rows = math.ceil(count / columns)
-    width = WIDTH * max(columns, 1.5) / _COLUMNS
+    width = WIDTH * max(columns, 1.5) / most
     figure = Figure(figsize=(width, height * rows + 0.6), layout=ConstrainedLayoutEngine(hspace=0.07, wspace=0.05))
     found: list[Axes] = []
     for index in range(count):

@@ -19,7 +19,7 @@ def small_demo():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(demo, "RUNS", 60)
         patch.setattr(demo, "FRESH_RUNS", 30)
-        patch.setattr("ivcore.analysis.validation._ENOUGH_HELD_OUT", 5)
+        patch.setattr("ivcore.analysis.validation.methods._ENOUGH_HELD_OUT", 5)
         yield
 
 
@@ -95,7 +95,8 @@ def test_validate_scores_every_route_and_the_elements_asked_for(folder, tmp_path
     result = ivcore("validate", folder, "--elements", "PON[50]", "--out", tmp_path / "out.csv")
     table = pd.read_csv(tmp_path / "out.csv")
     assert list(table.columns[:5]) == ["variable", "at", "route", "nrmse", "coverage"]
-    assert table.query("variable == 'PON' and at == 50")["route"].tolist() == ["stacked", "chained"]
+    routes = ["reduction", "stage 2", "chained", "stacked", "direct"]
+    assert table.query("variable == 'PON' and at == 50")["route"].tolist() == routes
     assert "Each variable as a whole" in result.stdout
 
 
@@ -107,7 +108,8 @@ def test_sensitivity_prints_what_matters_and_writes_everything(folder, tmp_path)
     assert len(result.stdout.splitlines()) < 200
 
 
-def test_report_tests_by_refitting(folder, tmp_path):
+def test_report_refits_nothing_and_keeps_the_demos_test(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("ivcore.emulation.blocks.Fit.of", None)
     assert ivcore("report", folder, "--out", tmp_path / "page.pdf").exit_code == 2
     assert ivcore("report", folder, "--out", tmp_path / "page.html").exit_code == 0
-    assert "held out of a new fit" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "30 other runs" in (tmp_path / "page.html").read_text(encoding="utf-8")

@@ -7,10 +7,10 @@ import pytest
 import xarray as xr
 
 import ivcore
+from ivcore.analysis.featured import percent
 from ivcore.analysis.sensitivity import sensitivity
 from ivcore.analysis.validation import validate
-from ivcore.report import figures
-from ivcore.report.findings import percent
+from ivcore.report import figures, trust_figures
 from ivcore.report.page import Report
 
 MARKUP = "<script>$\\frac{$ 窒素"
@@ -65,8 +65,12 @@ def test_figures_show_the_results(report):
     median, dots = figures.principal_variables(report.emulator, report.runs).axes[0].lines
     np.testing.assert_allclose(median.get_ydata(), runs(0).stock.median("run"))
     assert dots.get_xdata().tolist() == [1, 8]
-    _, truth = figures.predicted_series(report.emulator, report.validation, "stock").axes[0].lines
+    _, truth = trust_figures.predicted_series(report.emulator, report.validation, "stock").axes[0].lines
     assert (runs(1).stock.values == truth.get_ydata()).all(axis=1).any()
+    bars = trust_figures.errors_by_route(report.validation).axes[0].patches
+    errors = report.validation.summary.query("variable == 'stock'").nrmse
+    np.testing.assert_allclose([bar.get_width() for bar in bars], 100 * errors)
+    assert "Through the intermediates, and without them" in report.html()
 
 
 def test_a_direct_scalar_emulator_that_fails_says_so():
@@ -74,8 +78,8 @@ def test_a_direct_scalar_emulator_that_fails_says_so():
     page = report.html()
     assert "noise cannot be trusted" in page
     assert "doubtful" in report.findings["Outputs"][0]
-    assert report.findings["What to do"][0].startswith("Before using noise")
-    assert len(images(page)) == 2
+    assert report.findings["What to do"][0].startswith("For noise: add runs")
+    assert len(images(page)) == 5
     assert "chained" not in page
 
 
@@ -88,4 +92,4 @@ def test_odd_variables_and_names_give_one_self_contained_page():
     assert "absent has no value in any run" in page
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert [ElementTree.fromstring(image).tag for image in images(page)] == ["{http://www.w3.org/2000/svg}svg"] * 4
+    assert [ElementTree.fromstring(image).tag for image in images(page)] == ["{http://www.w3.org/2000/svg}svg"] * 7
