@@ -162,7 +162,7 @@ class ProcessBlock(Block):
     def _thinned(self) -> "ProcessBlock | None":
         """The same process seen through fewer and no less noisy runs, so that its variance is never smaller."""
         n = len(self.x)
-        count = 32 * math.ceil(max(n / 8, 1.5 * len(self.terms)) / 32)
+        count = 32 * math.ceil(max(4.5 * math.sqrt(n), 1.5 * len(self.terms)) / 32)
         if 2 * count > n:
             return None
         kept = np.linspace(0, n - 1, count).astype(np.int64)
