@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ivcore.analysis.sensitivity import sensitivity as sensitivity
     from ivcore.analysis.validation import validate as validate
     from ivcore.emulation.emulator import Emulator as Emulator
     from ivcore.emulation.in_memory import fit as fit
@@ -53,6 +54,7 @@ _HOMES = {
     "load": "emulation.saving",
     "read_results": "runs.files",
     "record": "runs.recorder",
+    "sensitivity": "analysis.sensitivity",
     "validate": "analysis.validation",
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from ivcore.cli import analyses, checking, matching, plugins, reports, starting, studies, validating
+from ivcore.cli import analyses, checking, matching, plugins, reports, sensitivity, starting, studies, validating
 from ivcore.cli.terminal import progress_bar, warn
 from ivcore.progress import shown_by
 from ivcore.schema.errors import UserError
@@ -23,7 +23,7 @@ COMMANDS: list[Callable[..., None]] = [
     studies.fit,
     analyses.predict,
     validating.validate,
-    analyses.sensitivity,
+    sensitivity.sensitivity,
     matching.match,
     reports.report,
 ]

@@ -6,11 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 from ivcore.cli.options import Out, StudyFolder
-from ivcore.cli.tables import MOST_ROWS, show_table, write_table
-from ivcore.cli.terminal import say, warn
+from ivcore.cli.tables import show_table
+from ivcore.cli.terminal import warn
 from ivcore.schema.errors import UserError, blamed_on, listing
-
-_MOST_ELEMENT_ROWS = 200
 
 MoreElements = Annotated[
     list[str] | None,
@@ -45,19 +43,3 @@ def predict(
             f"Outside the inputs' ranges, where the emulator extrapolates: {len(outside):,} of {len(table):,} "
             f"points ({listing(outside)})."
         )
-
-
-def sensitivity(study: StudyFolder, elements: MoreElements = None, out: Out = None) -> None:
-    """Show which inputs drive each component: Sobol indices."""
-    from ivcore.analysis import sensitivity as analysis
-    from ivcore.study import Study
-
-    table = Study.open(study).analyse(analysis.sensitivity, elements).table
-    shown = table if len(table) <= MOST_ROWS else table[~(table["total"] < analysis.NOTABLE)]
-    show_table(shown.round(3), most_rows=_MOST_ELEMENT_ROWS)
-    say("\nfirst is an input's share of the variance alone; total adds what it does together with others.")
-    if len(shown) < len(table):
-        say(f"Rows with a total under {analysis.NOTABLE} are left out here; --out writes all {len(table):,}.")
-    if out is not None:
-        write_table(table, out)
-        warn(f"Wrote {out}")

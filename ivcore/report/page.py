@@ -13,7 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from ivcore.analysis.featured import percent
-from ivcore.analysis.sensitivity import Sensitivity, sensitivity
+from ivcore.analysis.sensitivity import Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
@@ -52,7 +52,7 @@ class Report:
     @classmethod
     def of(cls, study: "Study") -> Self:
         """Analyse a study's emulator. What has been computed of it before is read from the study's cache."""
-        title, shares = study.file.title or study.folder.resolve().name, study.analyse(sensitivity, None)
+        title, shares = study.file.title or study.folder.resolve().name, study.sensitivity()
         return cls(title, study.emulator, study.fitted_runs, fullest_validation(study), shares, study)
 
     @cached_property

@@ -124,7 +124,10 @@ def mahalanobis_distances(validation: Validation) -> Figure:
         axes.hlines(row, *band, RULE, linewidth=9, label=None if row else "95% of a correct block's")
         ratios = [each.mahalanobis / len(each.pivoted) for each in components]
         axes.plot(ratios, [row] * len(ratios), "o", color=BLUE, ms=4, label=None if row else "a component")
-    axes.set_xscale("log")
+    axes.set_xscale("log", base=2)
+    axes.update_datalim([(0.5, 0), (2, 0)])
+    axes.autoscale_view()
+    axes.xaxis.set_major_formatter("{x:.3g}")
     axes.set_yticks(range(len(blocks)), [plain(title) for title in blocks])
     axes.set_ylim(len(blocks) - 0.5, -0.5)
     label(axes, "", "distance over its expectation")

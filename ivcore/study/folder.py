@@ -1,11 +1,11 @@
 """The `Study` class. zarr, xarray and the emulator's modules are imported only by the methods that need them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ivcore.analysis.matching import Region
+    from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
     from ivcore.analysis.validation import Validation
     from ivcore.emulation.emulator import Elements, Emulator
     from ivcore.emulation.prediction import Prediction
@@ -280,10 +281,25 @@ class Study:
 
         return validate(self, runs, elements, loo)
 
+    @overload
+    def sensitivity(self, elements: "Elements" = None) -> "Sensitivity": ...
+    @overload
+    def sensitivity(
+        self, elements: "Elements" = None, *, method: "Method" = "sobol", region: bool = False
+    ) -> "Sensitivity | Measures": ...
+    def sensitivity(
+        self, elements: "Elements" = None, *, method: "Method" = "sobol", region: bool = False
+    ) -> "Sensitivity | Measures":
+        """Which inputs drive each component: over the whole box, or with `region` inside what the waves left."""
+        from ivcore.study.sensitivity import sensitivity
+
+        return sensitivity(self, elements, method, region)
+
     def analyse(self, analysis: Callable[..., Result], *arguments: Any) -> Result:
         """`analysis(emulator, *arguments)`, computed once for each emulator and then read from the study's cache."""
         emulator = self.emulator
-        return self.cache.get(analysis.__name__, arguments, lambda: analysis(emulator, *arguments))
+        cache = replace(self.cache, shared=(emulator, emulator.space.from_unit))
+        return cache.get(analysis.__name__, arguments, lambda: analysis(emulator, *arguments))
 
     @property
     def cache(self) -> "Cache":

@@ -33,6 +33,12 @@ def test_other_arguments_another_emulator_or_damage_mean_computing_again(tmp_pat
     assert Cache(tmp_path, "b2").every("test") == [4]
 
 
+def test_a_shared_object_is_referred_to_and_not_stored(tmp_path):
+    first, second = object(), object()
+    Cache(tmp_path, "a1", [first]).get("test", (), lambda: [first, 3])
+    assert Cache(tmp_path, "a1", [second]).get("test", (), never) == [second, 3]
+
+
 @dataclass
 class Foreign:
     value: int

@@ -7,7 +7,7 @@ from ivcore.analysis.featured import elements_at, featured
 from ivcore.analysis.sensitivity import others
 from ivcore.analysis.sensitivity.indices import Sensitivity
 from ivcore.analysis.sensitivity.others import Sampled
-from ivcore.analysis.sensitivity.responses import Responses
+from ivcore.analysis.sensitivity.responses import Keep, Responses
 from ivcore.analysis.sensitivity.tables import Measures
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.schema.errors import UserError, listing, suggestion
@@ -32,6 +32,7 @@ def sensitivity(
     method: Method = "sobol",
     region: Sampled | None = None,
     validation: "Validation | None" = None,
+    keep: Keep | None = None,
 ) -> Sensitivity | Measures: ...
 def sensitivity(
     emulator: Emulator,
@@ -40,11 +41,13 @@ def sensitivity(
     method: Method = "sobol",
     region: Sampled | None = None,
     validation: "Validation | None" = None,
+    keep: Keep | None = None,
 ) -> Sensitivity | Measures:
     """Which inputs drive each component, and `elements` too: Sobol indices, unless `method` says otherwise.
 
     The inputs are taken as independent, and uniform over their ranges on their own scales. In a `region` they are
-    not independent, and the result has Shapley shares. A `validation` decides the result's `cautions`.
+    not independent, and the result has Shapley shares. A `validation` decides the result's `cautions`, and
+    `keep` is how a study stores what has been computed.
     """
     if method not in get_args(Method):
         raise UserError(f"There is no method {method!r}. {suggestion(method, get_args(Method))}")
@@ -53,7 +56,7 @@ def sensitivity(
     named = elements_at(emulator, featured(emulator, elements))
     if len(named) > _MOST_ELEMENTS:
         raise UserError(f"That is {len(named):,} elements, and the limit is {_MOST_ELEMENTS:,}. Ask for fewer.")
-    responses = Responses(emulator, named, emulator.space.from_unit)
+    responses = Responses(emulator, named, emulator.space.from_unit, keep)
     said = cautions(emulator, validation=validation)
     if method != "sobol":
         table = others.morris(responses) if method == "morris" else others.fast(responses)

@@ -12,7 +12,6 @@ from ivcore.analysis.featured import elements_at, featured
 from ivcore.analysis.sensitivity import sobol
 from ivcore.analysis.sensitivity.responses import Responses, Statistic, pooled
 from ivcore.analysis.sensitivity.tables import labelled, tabulated
-from ivcore.emulation.emulator import Emulator
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array
@@ -49,15 +48,7 @@ class Sensitivity:
 
     @classmethod
     def of(cls, responses: Responses, cautions: tuple[str, ...]) -> Self:
-        swaps, statistic = _singly(responses)
-        wider = _with_spread(responses, dict.fromkeys(responses.emulator.variables, _SPREAD))
-        repeats = np.array(sobol.repeated(wider, swaps, statistic, sobol.rows_for(wider)))
-        places = {element: place for place, element in enumerate(wider.elements)}
-        own = list(repeats[:, [places[element] for element in responses.elements]])
-        values, errors = pooled(own, sobol.emulator_error(responses, swaps, statistic))
-        totals = labelled(wider, {"input": wider.inputs}).assign(total=repeats[..., 1].mean(axis=0).ravel()).dropna()
-        greatest = totals.loc[totals.groupby(["variable", "input"], sort=False)["total"].idxmax()]
-        greatest = greatest.reset_index(drop=True)
+        values, errors, greatest = responses.kept("indices", lambda: _indices(responses))
         return cls(responses, values[..., 0], values[..., 1], errors[..., 0], errors[..., 1], greatest, cautions)
 
     @property
@@ -125,21 +116,13 @@ class Sensitivity:
     @cached_property
     def main_effects(self) -> pd.DataFrame:
         """`variable,at,input,quantile,value,effect,scale`: an element's mean given one input, less its overall mean."""
-        from scipy.stats import qmc
-
         responses, count = self.responses, len(self.inputs)
         levels = (np.arange(_LEVELS) + 0.5) / _LEVELS
-        others = qmc.Sobol(count, rng=responses.random()).random(sobol.rows_for(responses) // 8)
-        curves = []
-        for varied in np.eye(count, dtype=bool):
-            points = responses.from_unit(np.where(varied, levels[:, None, None], others).reshape(-1, count))
-            parts = responses.parts(len(points))
-            means = np.hstack([part.at(points).reshape(_LEVELS, len(others), -1).mean(axis=1) for part in parts])
-            curves.append(means - means.mean(axis=0))
+        effects = responses.kept("main_effects", lambda: _main_effects(responses, levels))
         values = responses.from_unit(np.tile(levels[:, None], count)).T.ravel()
         labels = {"input": np.repeat(self.inputs, _LEVELS), "quantile": np.tile(levels, count), "value": values}
         table = labelled(responses, {name: column.tolist() for name, column in labels.items()})
-        return table.assign(effect=np.vstack(curves).T.ravel(), scale=table["variable"].map(self.scales))
+        return table.assign(effect=effects.ravel(), scale=table["variable"].map(self.scales))
 
     @cached_property
     def along_series(self) -> pd.DataFrame:
@@ -148,7 +131,8 @@ class Sensitivity:
         series = {name: _SPREAD_ALONG_SERIES for name, grid in grids.items() if len(grid.shape) == 1 and grid.size > 1}
         wider = _with_spread(self.responses, series)
         swaps, statistic = _singly(wider)
-        values = wider.measure(statistic, next(sobol.scrambles(wider, sobol.rows_for(wider), swaps)))
+        designs = sobol.scrambles(wider, sobol.rows_for(wider), swaps)
+        values = wider.kept("along_series", lambda: wider.measure(statistic, next(designs)))
         table = labelled(wider, {"input": self.inputs})
         table[["first", "total"]] = values.reshape(-1, 2)
         return table[table["variable"].isin(list(series))].reset_index(drop=True)
@@ -162,13 +146,39 @@ class Sensitivity:
         return "\n".join([title, *self.cautions])
 
 
+def _indices(responses: Responses) -> tuple[Array, Array, pd.DataFrame]:
+    """(elements, inputs, 2) indices, their errors, and the table of greatest totals."""
+    swaps, statistic = _singly(responses)
+    wider = _with_spread(responses, dict.fromkeys(responses.emulator.variables, _SPREAD))
+    repeats = np.array(sobol.repeated(wider, swaps, statistic, sobol.rows_for(wider)))
+    places = {element: place for place, element in enumerate(wider.elements)}
+    own = list(repeats[:, [places[element] for element in responses.elements]])
+    totals = labelled(wider, {"input": wider.inputs}).assign(total=repeats[..., 1].mean(axis=0).ravel()).dropna()
+    greatest = totals.loc[totals.groupby(["variable", "input"], sort=False)["total"].idxmax()]
+    return *pooled(own, sobol.emulator_error(responses, swaps, statistic)), greatest.reset_index(drop=True)
+
+
+def _main_effects(responses: Responses, levels: Array) -> Array:
+    """(elements, inputs, levels), averaged over the same values of the other inputs at every level."""
+    from scipy.stats import qmc
+
+    count, curves = len(responses.inputs), []
+    others = qmc.Sobol(count, rng=responses.random()).random(sobol.rows_for(responses) // 8)
+    for varied in np.eye(count, dtype=bool):
+        points = responses.from_unit(np.where(varied, levels[:, None, None], others).reshape(-1, count))
+        parts = responses.parts(len(points))
+        means = np.hstack([part.at(points).reshape(len(levels), len(others), -1).mean(axis=1) for part in parts])
+        curves.append(means - means.mean(axis=0))
+    return np.moveaxis(np.array(curves), 2, 0)
+
+
 def _singly(responses: Responses) -> tuple[sobol.Swaps, Statistic]:
     return np.eye(len(responses.inputs), dtype=bool), sobol.first_and_total(len(responses.inputs))
 
 
 def _with_spread(responses: Responses, counts: Mapping[str, int]) -> Responses:
     """With so many evenly spread elements of each of these variables too."""
-    emulator: Emulator = responses.emulator
+    emulator = responses.emulator
     positions = featured(emulator, responses.elements)
     for name, count in counts.items():
         spread = np.linspace(0, emulator.variables[name].grid.size - 1, count).round().astype(np.intp)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -18,6 +19,11 @@ from ivcore.schema.space import Array
 
 Statistic = Callable[[Array], Array]
 """From (points, columns) values, each column with mean 0 and sd 1, to (columns, ...) results."""
+
+Keep = Callable[[str, object, Callable[[], Any]], Any]
+"""Given a result's name, its arguments and the way to compute it, gives the result: perhaps one kept from before."""
+
+Result = TypeVar("Result")
 
 REPEATS = 4
 """How many independent samples give a sampling error."""
@@ -34,6 +40,10 @@ class Responses:
     elements: list[Element]
     from_unit: Callable[[Array], Array]
     """Takes uniform points on the unit cube to points in own units, and so gives the inputs their distribution."""
+    keep: Keep | None = None
+
+    def kept(self, name: str, compute: Callable[[], Result]) -> Result:
+        return compute() if self.keep is None else cast(Result, self.keep(name, self.elements, compute))
 
     @property
     def inputs(self) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ def _offered(specification: Specification, source: Source) -> set[str]:
     with reading(path := Path(source)):
         if is_dataset(path):
             with open_dataset(path) as dataset:
-                return {*map(str, dataset.variables), *(each.attrs.get("long_name") for each in dataset.values())}
+                return {*map(str, dataset.variables), *(str(each.attrs.get("long_name")) for each in dataset.values())}
         if is_record(path) or path.is_dir():
             return set(names)
         return set(held(table_in(path, names), specification.variables))

@@ -14,7 +14,7 @@ LEAST_EFFECT = 0.03
 """In sds of the output. Even an exact stage 2 leaves a small error that the inputs can predict."""
 
 _LEAST_SHARE = 0.2
-_STANDARD_ERRORS = 2.5
+_STANDARD_ERRORS = 2.0
 _NAMED_SHARE = 0.25
 _MOST_RUNS, _MOST_COMPONENTS = 300, 3
 

@@ -4,20 +4,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ivcore.analysis.sensitivity import NOTABLE, Sensitivity
+from ivcore.analysis.sensitivity import IDLE, NOTABLE, Sensitivity
 from ivcore.emulation.emulator import Emulator
+from ivcore.report import effects
+from ivcore.report.figures import series_of
 from ivcore.report.sections import Section
 from ivcore.schema.errors import listing
 
 if TYPE_CHECKING:
     from ivcore.report.page import Report
 
-_IDLE = 0.01
 _MOST_DRIVERS = 3
 
 
 def section(report: "Report") -> Section:
-    emulator, sensitivity = report.emulator, report.sensitivity
+    emulator, sensitivity = report.sensitivity.responses.emulator, report.sensitivity
     summary = report.validation.by_default(report.validation.summary)
     poor = set(summary["variable"][summary["verdict"] == "poor"])
     drivers = {
@@ -32,8 +33,15 @@ def section(report: "Report") -> Section:
         ],
         "Processes": [sentence for name, sentence in drivers.items() if name not in outputs],
         "Idle inputs": [] if poor else _idle(sensitivity),
+        "Surprises": [] if poor else _unmet(sensitivity),
     }
-    return Section("drivers.html", {"notable": NOTABLE}, findings)
+    values = {
+        "notable": NOTABLE,
+        "effects": effects,
+        "has_series": bool(series_of(emulator)),
+        "after_waves": bool(report.study and report.study.waves.saved),
+    }
+    return Section("drivers.html", values, findings)
 
 
 def _drivers(emulator: Emulator, sensitivity: Sensitivity, name: str) -> str:
@@ -64,8 +72,19 @@ def _drivers(emulator: Emulator, sensitivity: Sensitivity, name: str) -> str:
 
 
 def _idle(sensitivity: Sensitivity) -> list[str]:
-    totals = sensitivity.total[~np.isnan(sensitivity.total[:, 0])]
-    idle = [name for name, shares in zip(sensitivity.inputs, totals.T, strict=True) if (shares < _IDLE).all()]
-    if not (idle and totals.size):
-        return []
-    return [f"Over their ranges, these take part in under {_IDLE:.0%} of any component's variance: {listing(idle)}."]
+    everywhere = sensitivity.inactive_for(list(sensitivity.scales))
+    kinds = {
+        "any variable's": everywhere,
+        "any intermediate's": [name for name in sensitivity.inactive if name not in everywhere],
+    }
+    return [
+        f"Over their ranges, these take part in under {IDLE:.0%} of {kind} variance: {listing(names)}."
+        for kind, names in kinds.items()
+        if names
+    ]
+
+
+def _unmet(sensitivity: Sensitivity) -> list[str]:
+    """Inputs that act where they are not meant to are many in a model with feedbacks, and are left to the table."""
+    unmet = sensitivity.surprises[sensitivity.surprises["total"] < IDLE].groupby("variable", sort=False)["input"]
+    return [f"Meant to act on {name}, but with a share under {IDLE:.0%}: {listing(list(of))}." for name, of in unmet]

@@ -1,0 +1,96 @@
+"""The `sensitivity` command."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ivcore.cli.analyses import MoreElements
+from ivcore.cli.options import Out, StudyFolder
+from ivcore.cli.tables import MOST_ROWS, show_table, write_table
+from ivcore.cli.terminal import say, warn
+from ivcore.schema.errors import UserError, listing
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import pandas as pd
+
+_MOST_ROWS_SHOWN = 200
+_MEANINGS = {
+    "total": "first is the share of the variance that it accounts for alone; total adds what it does with others.",
+    "closed": "interaction is what a pair adds to its two first-order shares; closed is the sum of all three.",
+    "shapley": "Inside the region the inputs depend on one another, so these are not Sobol indices. first is what an "
+    "input tells alone, even as a mere correlate; the shapley shares divide the variance among the inputs.",
+    "sigma": "mu_star is the mean size of an input's effect over its whole range, in sds of the element; sigma is how "
+    "much that effect varies.",
+}
+
+
+def sensitivity(
+    study: StudyFolder,
+    elements: MoreElements = None,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Give the indices of pairs of inputs.")] = False,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=A,B", help="Give the indices of a group of inputs. Repeatable.")
+    ] = None,
+    main_effects: Annotated[bool, typer.Option("--main-effects", help="Give the main-effect curves.")] = False,
+    surprises: Annotated[bool, typer.Option("--surprises", help="List the departures from driven_by.")] = False,
+    region: Annotated[bool, typer.Option("--region", help="Give Shapley shares inside what the waves left.")] = False,
+    method: Annotated[Literal["sobol", "morris", "fast"], typer.Option(help="The kind of measure.")] = "sobol",
+    out: Out = None,
+) -> None:
+    """Show which inputs drive each component: Sobol indices."""
+    from ivcore.analysis.sensitivity import IDLE, Measures
+    from ivcore.study import Study
+
+    asked = {"--pairs": pairs, "--group": group, "--main-effects": main_effects, "--surprises": surprises}
+    asked |= {"--region": region, f"--method {method}": method != "sobol"}
+    if len(given := [option for option, value in asked.items() if value]) > 1:
+        raise UserError(f"{' and '.join(given)} each give a table of their own. Ask for one at a time.")
+    groups = _groups(group or [])
+    result = Study.open(study).sensitivity(elements, method=method, region=region)
+    if isinstance(result, Measures):
+        _show_shares(result.table, out)
+    elif pairs or groups:
+        _show_shares(result.pairs if pairs else result.groups(groups), out)
+    elif main_effects:
+        show_table(result.main_effects, out)
+        say("\neffect is the element's mean with the input at that value, less its overall mean.")
+    elif surprises:
+        show_table(result.surprises, out, _MOST_ROWS_SHOWN)
+        say("\nOnly intermediates with a driven_by are checked. total is the input's greatest, and at is where.")
+    else:
+        _show_shares(result.table, out)
+        if result.inactive:
+            kind = "intermediate" if result.responses.emulator.specification.intermediates else "output"
+            say(f"Inactive for every {kind}, with totals under {IDLE}: {listing(result.inactive)}.")
+        if len(result.surprises):
+            say(f"Departures from what driven_by expects: {len(result.surprises)}. List them with --surprises.")
+    for caution in result.cautions:
+        say(caution)
+
+
+def _groups(texts: list[str]) -> dict[str, list[str]]:
+    groups = {}
+    for text in texts:
+        name, _, members = (part.strip() for part in text.partition("="))
+        if not (name and members) or name in groups:
+            raise UserError(f"--group {text}: give a new name and its inputs, as in --group grazing=g,epsilon.")
+        groups[name] = [member.strip() for member in members.split(",")]
+    return groups
+
+
+def _show_shares(table: "pd.DataFrame", out: "Path | None") -> None:
+    from ivcore.analysis.sensitivity import IDLE, NOTABLE
+
+    meaning = next(sentence for column, sentence in _MEANINGS.items() if column in table)
+    judge = next(column for column in ("interaction", "shapley", "mu_star", "total") if column in table)
+    least = IDLE if judge == "interaction" else NOTABLE
+    shown = table if len(table) <= MOST_ROWS else table[~(table[judge] < least)]
+    show_table(shown.round(3), most_rows=_MOST_ROWS_SHOWN)
+    say(f"\n{meaning}\nEach error is half the width of a 95% interval.")
+    if len(shown) < len(table):
+        say(f"Rows with {judge} under {least} are left out here; --out writes all {len(table):,}.")
+    if out is not None:
+        write_table(table, out)
+        warn(f"Wrote {out}")
