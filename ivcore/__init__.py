@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ivcore.analysis.comparison import compare as compare
+    from ivcore.analysis.processes import processes as processes
     from ivcore.analysis.sensitivity import sensitivity as sensitivity
     from ivcore.analysis.validation import validate as validate
     from ivcore.emulation.emulator import Emulator as Emulator
@@ -48,10 +50,12 @@ _HOMES = {
     "Study": "study",
     "Training": "plugin.backend",
     "UserError": "schema.errors",
+    "compare": "analysis.comparison",
     "fit": "emulation.in_memory",
     "hookimpl": "plugin.hooks",
     "import_extra": "schema.errors",
     "load": "emulation.saving",
+    "processes": "analysis.processes",
     "read_results": "runs.files",
     "record": "runs.recorder",
     "sensitivity": "analysis.sensitivity",

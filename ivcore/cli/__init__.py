@@ -6,7 +6,18 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from ivcore.cli import analyses, checking, matching, plugins, reports, sensitivity, starting, studies, validating
+from ivcore.cli import (
+    analyses,
+    checking,
+    matching,
+    plugins,
+    processes,
+    reports,
+    sensitivity,
+    starting,
+    studies,
+    validating,
+)
 from ivcore.cli.terminal import progress_bar, warn
 from ivcore.progress import shown_by
 from ivcore.schema.errors import UserError
@@ -24,6 +35,8 @@ COMMANDS: list[Callable[..., None]] = [
     analyses.predict,
     validating.validate,
     sensitivity.sensitivity,
+    processes.processes,
+    processes.compare,
     matching.match,
     reports.report,
 ]

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
 from ivcore.report.sections import Section, drivers, inputs, trust, variables
+from ivcore.report.style import PIXELS_AN_INCH, save
 from ivcore.study.validating import fullest_validation
 
 if TYPE_CHECKING:
@@ -34,7 +34,6 @@ SECTIONS: list[Callable[["Report"], Section | None]] = [
 ]
 
 _LAST_HEADINGS = ("Notes", "What to do")
-_PIXELS_AN_INCH = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,9 +85,6 @@ class Report:
 def _image(figure: Figure) -> dict[str, object]:
     """The attributes of an `img`. Inside one, an SVG can neither run nor fetch anything."""
     drawn = io.BytesIO()
-    with warnings.catch_warnings():
-        # A letter that the font lacks shows as a box, and the tables beside the figure still have it.
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(drawn, format="svg", dpi=2 * _PIXELS_AN_INCH, metadata={"Date": None})
+    save(figure, drawn, "svg")
     source = f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"
-    return {"src": source, "width": round(figure.get_figwidth() * _PIXELS_AN_INCH)}
+    return {"src": source, "width": round(figure.get_figwidth() * PIXELS_AN_INCH)}

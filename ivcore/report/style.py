@@ -1,6 +1,9 @@
 """The look that all figures share. Nothing here touches matplotlib's global state."""
 
 import math
+import warnings
+from pathlib import Path
+from typing import IO
 
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
@@ -14,6 +17,7 @@ SHARES = LinearSegmentedColormap.from_list("shares", ["#f6f8fa", "#9ccbe8", BLUE
 
 WIDTH = 9.6  # inches
 TEXT = 9.0  # points
+PIXELS_AN_INCH = 100
 _COLUMNS = 3
 _LONGEST_LABEL = 44
 
@@ -24,6 +28,14 @@ def plain(text: str) -> str:
     if len(text) > _LONGEST_LABEL:
         text = f"{text[: _LONGEST_LABEL // 2]}…{text[-(_LONGEST_LABEL // 2 - 1) :]}"
     return text.replace("$", r"\$")
+
+
+def save(figure: Figure, target: Path | IO[bytes], kind: str) -> None:
+    """Write a figure as `svg`, `png` or `pdf`."""
+    with warnings.catch_warnings():
+        # A letter that the font lacks shows as a box, and the tables beside the figure still have it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(target, format=kind, dpi=2 * PIXELS_AN_INCH, metadata={"Date": None} if kind == "svg" else None)
 
 
 def panels(count: int, height: float = 2.3, columns: int = _COLUMNS) -> tuple[Figure, list[Axes]]:

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from distributed import Client
     from numpy.typing import NDArray
 
+    from ivcore.analysis.comparison import Comparison
     from ivcore.analysis.matching import Region
+    from ivcore.analysis.processes import Processes
     from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
     from ivcore.analysis.validation import Validation
     from ivcore.emulation.emulator import Elements, Emulator
@@ -294,6 +296,18 @@ class Study:
         from ivcore.study.sensitivity import sensitivity
 
         return sensitivity(self, elements, method, region)
+
+    def processes(self, elements: "Elements" = None) -> "Processes":
+        """Which inputs drive each process, and each process's share of each output, over the whole box."""
+        from ivcore.study.processes import processes
+
+        return processes(self, elements)
+
+    def compare(self, other: "Study") -> "Comparison":
+        """Where the variables that two studies share differ, and whether each one's stage 2 holds in the other."""
+        from ivcore.study.processes import compare
+
+        return compare(self, other)
 
     def analyse(self, analysis: Callable[..., Result], *arguments: Any) -> Result:
         """`analysis(emulator, *arguments)`, computed once for each emulator and then read from the study's cache."""

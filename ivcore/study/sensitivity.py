@@ -21,6 +21,15 @@ def known_validation(study: "Study") -> Validation | None:
     return fullest_validation(study) if study.cache.every("validation") else None
 
 
+def box_validation(study: "Study") -> Validation | None:
+    """The same for the emulator of the whole box. A validation speaks only of the emulator that is current."""
+    waves = study.waves.saved
+    is_current = not waves or (
+        waves[0].fingerprint == saved_fingerprint(study) and study.status().emulator == "current"
+    )
+    return known_validation(study) if is_current else None
+
+
 def sensitivity(study: "Study", elements: Elements, method: Method, region: bool) -> Sensitivity | Measures:
     waves = study.waves.saved
     if region:
@@ -38,8 +47,4 @@ def sensitivity(study: "Study", elements: Elements, method: Method, region: bool
         key = used, study.specification.inputs, arguments
         return study.cache.get(name, key, compute) if saved else compute()
 
-    # A validation speaks only of the emulator that is current.
-    validation = None
-    if used == saved and (not waves or study.status().emulator == "current"):
-        validation = known_validation(study)
-    return analysis(emulator, elements, method=method, validation=validation, keep=keep)
+    return analysis(emulator, elements, method=method, validation=box_validation(study), keep=keep)

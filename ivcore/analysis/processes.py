@@ -1,0 +1,185 @@
+"""The view inside the simulator: which inputs drive each process, and which processes drive each output."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ivcore import progress
+from ivcore.analysis.cautions import cautions
+from ivcore.analysis.correlations import Correlations, correlations
+from ivcore.analysis.featured import declared_scale, elements_at, featured, scale_name
+from ivcore.analysis.sensitivity import NOTABLE, Sensitivity, sensitivity
+from ivcore.analysis.shapley import Shares, shares
+from ivcore.emulation.blocks import folds, standardised
+from ivcore.emulation.emulator import Elements, Emulator
+from ivcore.emulation.preparing import Positions
+from ivcore.emulation.second_stage import passed_through
+from ivcore.emulation.selection import Part
+from ivcore.schema.elements import Element
+from ivcore.schema.errors import UserError, listing
+from ivcore.schema.space import Array
+
+if TYPE_CHECKING:
+    from ivcore.analysis.validation import Validation
+
+_FOLDS = 6
+_MOST_ELEMENTS = 400
+_WELL_EXPLAINED = 0.8
+_RUNS_A_COLUMN = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Processes:
+    """Shares of variance over the runs of the fit, on the scales that the study declares."""
+
+    inputs: tuple[str, ...]
+    processes: list[str]
+    """The intermediates that vary, then the inputs that are passed through: in a direct emulator, all of them."""
+    outputs: list[Element]
+    descriptions: dict[str, str]
+    scales: dict[str, str]
+    drivers: Array
+    """(processes, inputs) first-order Sobol indices, averaged over each process's components."""
+    shares: Shares
+    """Of each output among the processes."""
+    error: Array
+    """(outputs, processes) half the width of a 95% interval for each Shapley share; NaN with too few runs."""
+    correlations: Correlations
+    cautions: tuple[str, ...]
+
+    @property
+    def intermediates(self) -> list[str]:
+        return [name for name in self.processes if name not in self.inputs]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each output element and process: `variable,at,process,shapley,error,first,last,scale,note`."""
+        rows = [(element.variable, element.at, name) for element in self.outputs for name in self.processes]
+        shapley = self.shares.shapley
+        columns = {"shapley": shapley, "error": self.error, "first": self.shares.first, "last": self.shares.last}
+        table = pd.DataFrame(rows, columns=["variable", "at", "process"])
+        table = table.assign(**{name: values.ravel() for name, values in columns.items()})
+        notes = {
+            "constant, so it has no shares": np.isnan(shapley),
+            "not distinguishable from 0": ~(shapley > self.error),
+            "others can stand in for it": (shapley >= NOTABLE) & (self.shares.last < shapley / 10),
+        }
+        note = np.select(list(notes.values()), list(notes), "").ravel()
+        return table.assign(scale=table["variable"].map(self.scales), note=note)
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """The leaders for the first and last element of each output, in sentences."""
+        sentences = []
+        for name in dict.fromkeys(element.variable for element in self.outputs):
+            rows = [row for row, element in enumerate(self.outputs) if element.variable == name]
+            sentences += [self._leaders(row) for row in sorted({rows[0], rows[-1]})]
+        poorly = [str(self.outputs[row]) for row in np.flatnonzero(self.shares.explained < _WELL_EXPLAINED)]
+        if poorly and self.intermediates:
+            sentences.append(
+                f"The processes explain under {_WELL_EXPLAINED:.0%} of {listing(poorly)}. A process may be missing, "
+                "an input may need `through = true`, or the runs may be too few or too noisy."
+            )
+        return sentences
+
+    def _leaders(self, row: int) -> str:
+        shapley, output = self.shares.shapley[row], self.outputs[row]
+        if np.isnan(shapley).all():
+            return f"{output} is constant, so it has no shares."
+        clear = [k for k in np.argsort(-shapley)[:3] if shapley[k] >= NOTABLE and shapley[k] > self.error[row, k]]
+        if not clear:
+            return f"No share of {output} stands out."
+        return f"{output} owes most to {', '.join(f'{self.processes[k]} ({shapley[k]:.0%})' for k in clear)}."
+
+    def __repr__(self) -> str:
+        return f"<Shares of {len(self.outputs)} output elements among {len(self.processes)} processes; see .table>"
+
+
+def processes(
+    emulator: Emulator,
+    elements: Elements = None,
+    *,
+    indices: Sensitivity | None = None,
+    validation: "Validation | None" = None,
+) -> Processes:
+    """Each process's Shapley share of the outputs' components, and of `elements` too, and each input's of it.
+
+    `indices` spares computing `sensitivity(emulator)` again, and a study's also keeps this result in its cache.
+    A `validation` decides the result's `cautions`.
+    """
+    positions, record, inputs = featured(emulator, elements), emulator.record, emulator.space.names
+    if (count := sum(map(len, positions.values()))) > _MOST_ELEMENTS:
+        raise UserError(f"That is {count:,} elements, and the limit is {_MOST_ELEMENTS}. Ask for fewer.")
+    varying = [name for name in emulator.variables if name in emulator.blocks["stage 1"]]
+    inside = {name: positions[name] for name in varying}
+    outside = {name: found for name, found in positions.items() if name in emulator.specification.outputs}
+    through = np.flatnonzero(passed_through(emulator.specification) | (not varying))
+
+    blocks = [*(record.components[name] for name in varying), *(record.inputs[:, [k]] for k in through)]
+    outputs, responses = elements_at(emulator, outside), _values(emulator, outside)
+    indices = indices or sensitivity(emulator)
+    found, error = replace(indices.responses, elements=outputs).kept(
+        "processes", lambda: _with_errors(emulator, _affordable(blocks), responses)
+    )
+    return Processes(
+        inputs=inputs,
+        processes=[*varying, *(inputs[k] for k in through)],
+        outputs=outputs,
+        descriptions={name: emulator.specification.variables[name].description for name in positions},
+        scales={name: scale_name(declared_scale(emulator, name)) for name in positions},
+        drivers=np.vstack([*(_drivers(indices, name) for name in varying), np.eye(len(inputs))[through]]),
+        shares=found,
+        error=error,
+        correlations=correlations(elements_at(emulator, inside), _values(emulator, inside), outputs, responses),
+        cautions=cautions(emulator, validation=validation),
+    )
+
+
+def _values(emulator: Emulator, positions: dict[str, Positions]) -> Array:
+    """(runs, elements) on the declared scales."""
+    columns = [np.empty((len(emulator.record.ids), 0))]
+    for name, found in positions.items():
+        part = Part(emulator.variables[name], found)
+        components = emulator.record.components.get(name, columns[0])
+        columns.append(declared_scale(emulator, name).forward(part.own(part.decode(components))))
+    return np.hstack(columns)
+
+
+def _drivers(indices: Sensitivity, name: str) -> Array:
+    first = indices.first[[element.variable == name for element in indices.elements]]
+    first = first[~np.isnan(first[:, 0])]
+    return np.asarray(first.sum(axis=0) / max(len(first), 1))
+
+
+def _affordable(blocks: list[Array]) -> list[Array]:
+    """With too few runs for all the components, the largest processes keep their leading principal directions."""
+    sizes = np.array([block.shape[1] for block in blocks])
+    most = sizes.max()
+    while most > 1 and np.minimum(sizes, most).sum() * _RUNS_A_COLUMN > len(blocks[0]):
+        most -= 1
+    return [
+        np.linalg.svd(standardised(block)[0], full_matrices=False).U[:, :most] if block.shape[1] > most else block
+        for block in blocks
+    ]
+
+
+def _with_errors(emulator: Emulator, blocks: list[Array], responses: Array) -> tuple[Shares, Array]:
+    """The shares, and a jackknife's errors: each sixth of the runs is left out in turn."""
+    from scipy.special import stdtrit
+
+    points, seed = np.hstack(blocks), emulator.specification.seed
+    groups = [range(*ends) for ends in pairwise(np.cumsum([0, *(block.shape[1] for block in blocks)]))]
+    masks = folds(emulator.record.inputs, _FOLDS, seed)
+    with progress.task("Sharing the outputs among the processes", 1 + len(masks)) as advance:
+        found, estimates = shares(points, groups, responses, seed), []
+        for mask in masks:
+            advance(1)
+            try:
+                estimates.append(shares(points[~mask], groups, responses[~mask], seed).shapley)
+            except UserError:  # too few runs are left
+                return found, np.full_like(found.shapley, np.nan)
+    return found, stdtrit(len(masks) - 1, 0.975) * np.sqrt(len(masks) - 1) * np.std(estimates, axis=0)

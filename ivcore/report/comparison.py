@@ -1,0 +1,44 @@
+"""The figure of two simulators side by side."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ivcore.analysis.comparison import Comparison
+from ivcore.report.style import BLUE, INK, MUTED, ORANGE, TEXT, label, legend, panels, plain
+
+_MOST_PANELS = 24
+
+
+def compared_ranges(comparison: Comparison) -> Figure:
+    """The middle 90% and the median of each shared variable in both, in the order of the comparison's table."""
+    names, emulator = list(comparison.table["variable"])[:_MOST_PANELS], comparison.emulators[0]
+    figure, found = panels(len(names))
+    for name, axes in zip(names, found, strict=True):
+        ranges, variable = comparison.ranges[name], emulator.specification.variables[name]
+        coords, differs = emulator.variables[name].grid.coords, ranges.distance > comparison.threshold
+        labels = next(iter(coords.values())) if len(coords) == 1 else ("",)
+        is_numbered = not any(isinstance(each, str) for each in labels)
+        x = np.array([labels[k] for k in ranges.positions] if is_numbered else ranges.positions, dtype=float)
+        for side, colour in enumerate((BLUE, ORANGE)):
+            (low, median, high), text = ranges.quantiles[side], plain(comparison.names[side])
+            if len(x) > 1:
+                axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+                axes.plot(x, median, color=colour, linewidth=1.5, linestyle=("-", "--")[side], label=text)
+            else:
+                axes.vlines(side, low, high, color=colour, alpha=0.3, linewidth=16)
+                axes.plot(side, median, "os"[side], color=colour, label=text)
+                axes.set(xlim=(-1, 2), xticks=[])
+        if len(x) > 1 and differs.any():
+            axes.plot(x[differs], 0 * x[differs] + 0.015, "s", color=INK, ms=2, transform=axes.get_xaxis_transform())
+        if variable.transform == "log" and ranges.quantiles.min() > 0:
+            axes.set_yscale("log")
+        else:
+            axes.ticklabel_format(axis="y", scilimits=(-2, 4))
+        dimension = next(iter(coords)) if is_numbered else "position"
+        label(axes, f"{name}: {variable.description}".removesuffix(": "), dimension * (len(x) > 1), variable.unit)
+        verdict, colour, weight = ("differs", INK, "bold") if differs.any() else ("alike", MUTED, "normal")
+        axes.text(
+            1, 0.97, verdict, transform=axes.transAxes, ha="right", va="top", size=TEXT - 1, c=colour, weight=weight
+        )
+    legend(figure)
+    return figure
