@@ -38,12 +38,12 @@ def run_values(wave: Wave, runs: "Mapping[Any, xr.DataArray]") -> Array:
     return values
 
 
-def meet(wave: Wave, values: Array) -> NDArray[np.bool_]:
-    """Which rows of (rows, targets) values meet the beliefs. Correlated observations are judged one by one."""
+def meet(wave: Wave, values: Array, counted: NDArray[np.bool_] | bool = True) -> NDArray[np.bool_]:
+    """Which rows of (rows, targets) values meet the `counted` targets. Correlated ones are judged one by one."""
     low, high = np.transpose([allowed(target) for target in wave.targets])
     nth = wave.beliefs.match.nth
     weights = [nth if isinstance(target, Bounded) else 1 for target in wave.targets]
-    return np.asarray(~((low <= values) & (values <= high)) @ weights < nth)
+    return np.asarray((~((low <= values) & (values <= high)) & counted) @ weights < nth)
 
 
 def left_to_gain(region: Region) -> float:

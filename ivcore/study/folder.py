@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ivcore.analysis.comparison import Comparison
+    from ivcore.analysis.history import History
     from ivcore.analysis.matching import Region
     from ivcore.analysis.processes import Processes
     from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
@@ -254,6 +255,12 @@ class Study:
         from ivcore.study.matching import make_waves
 
         return make_waves(self, waves, n, workers=workers, scheduler=scheduler)
+
+    def history(self) -> "History":
+        """What the waves ruled out, in tables and sentences. The figures of `ivcore.report.wave_figures` draw it."""
+        from ivcore.study.matching import history
+
+        return history(self)
 
     def undo_wave(self) -> int:
         """Take back the last wave, and give its number. Its runs are kept."""

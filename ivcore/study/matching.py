@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ivcore import progress
 from ivcore.analysis.matching import Match, match
 from ivcore.analysis.meeting import left_to_gain
-from ivcore.runs.store import write_lock
+from ivcore.runs.store import DONE, write_lock
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.errors import UserError, blamed_on, listing
 from ivcore.study import emulators, waves
@@ -16,6 +16,7 @@ from ivcore.study.beliefs import read_beliefs
 from ivcore.study.summaries import command
 
 if TYPE_CHECKING:
+    from ivcore.analysis.history import History
     from ivcore.study.folder import Study
 
 MOST_WAVES = 100
@@ -56,9 +57,26 @@ def make_wave(study: "Study") -> StudyMatch:
             )
         before, emulator = study.waves.region_after(number - 1), emulators.load_saved(study)
         with blamed_on(study.file_path):
-            region = match(before, emulator, beliefs).region
+            region = match(before, emulator, beliefs, study.fitted_runs).region
         waves.save_last(study, region, training.ids, training.fingerprint)
     return StudyMatch(before, region, notes=tuple(notes))
+
+
+def history(study: "Study") -> "History":
+    from ivcore.analysis.history import history
+
+    if not (saved := study.waves.saved):
+        raise UserError(f"The study {study.folder} has no wave yet. Make one with `{command('match', study.folder)}`.")
+    study.waves.check_box()
+
+    def compute() -> "History":
+        return history([saved_match(study, each.number) for each in saved], study.runs)
+
+    if emulators.saved_fingerprint(study) is None:
+        return compute()
+    runs = emulators.wanted(study, study.usable_store()).fingerprint, len(study.usable_store().ids(DONE))
+    made = [(each.fingerprint, each.beliefs.model_dump_json(), each.volume, each.error) for each in saved]
+    return study.cache.get("history", (made, runs), compute)
 
 
 def undo_wave(study: "Study") -> int:
@@ -123,5 +141,7 @@ def _implies(beliefs: Beliefs, earlier: Beliefs) -> bool:
     """Whether all that was believed earlier still is."""
     now, then = beliefs.match, earlier.match
     is_as_strict = now.cutoff <= then.cutoff and now.nth <= then.nth and now.correlated == then.correlated
+    if earlier.observations and not beliefs.discrepancies.items() <= earlier.discrepancies.items():
+        return False
     kept = {*beliefs.constraints, *beliefs.observations}
     return is_as_strict and kept >= {*earlier.constraints, *earlier.observations}

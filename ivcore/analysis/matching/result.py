@@ -103,7 +103,7 @@ class Match:
         """The range of each element of the intermediates that agrees with the beliefs about outputs alone.
 
         `lower` to `upper` holds 99% of the values where those beliefs are met, with the emulator's uncertainty;
-        `lower_before` to `upper_before` is the same before the wave; `share` is the ratio of the two widths.
+        `lower_before` to `upper_before` is the same over the whole box; `share` is the ratio of the two widths.
         """
         import pandas as pd
 
@@ -113,24 +113,26 @@ class Match:
             if not elements:
                 raise UserError("The emulator has no intermediates. Declare some, or name the elements to describe.")
         named = emulator.select(elements).elements
-        (low, high), (was_low, was_high) = (self._ranges(each, elements) for each in (self.outputs_alone, self.before))
+        low, high = _ranges(self.outputs_alone, self.wave, named)
+        was_low, was_high = _ranges(Region(self.region.space), self.region.waves[0], named)
         share = np.divide(high - low, was_high - was_low, out=np.ones_like(low), where=was_high > was_low)
         names = {"variable": [element.variable for element in named], "at": [element.at for element in named]}
         return pd.DataFrame(
             {**names, "lower": low, "upper": high, "lower_before": was_low, "upper_before": was_high, "share": share}
         )
 
-    def _ranges(self, region: Region, elements: Elements) -> Array:
-        emulator = self.wave.emulator
-        selection = emulator.select(elements)
-        if region.is_empty:
-            return np.full((2, selection.size), np.nan)
-        batch = Batch(emulator, region.as_seen_by(self.wave, region.estimate.points[:_POINTS_FOR_RANGES]))
-        normal, ranges = np.random.default_rng(0).normal(size=(len(batch.unit), 1)), []
-        for part in selection.parts:
-            marginal = batch.marginal(part)
-            ranges.append(part.own(np.quantile(marginal.mean + normal * marginal.sd, _RANGE, axis=0)))
-        return np.hstack(ranges)
+
+def _ranges(region: Region, wave: Wave, elements: Elements) -> Array:
+    emulator = wave.emulator
+    selection = emulator.select(elements)
+    if region.is_empty:
+        return np.full((2, selection.size), np.nan)
+    batch = Batch(emulator, region.as_seen_by(wave, region.estimate.points[:_POINTS_FOR_RANGES]))
+    normal, ranges = np.random.default_rng(0).normal(size=(len(batch.unit), 1)), []
+    for part in selection.parts:
+        marginal = batch.marginal(part)
+        ranges.append(part.own(np.quantile(marginal.mean + normal * marginal.sd, _RANGE, axis=0)))
+    return np.hstack(ranges)
 
 
 def match(region: Region, emulator: Emulator, beliefs: Beliefs, runs: Runs = None) -> Match:
