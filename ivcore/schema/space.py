@@ -43,7 +43,7 @@ class InputSpace:
     def all_usable(self, points: Array) -> bool:
         if self._any_log:
             return bool(self.usable(points).all())
-        return np.count_nonzero(np.isfinite(points)) == points.size
+        return bool(np.count_nonzero(np.isfinite(points)) == points.size)
 
     def usable(self, points: Array) -> NDArray[np.bool_]:
         """Which values are finite and, on a log scale, above zero, in the shape of `points`."""
