@@ -34,7 +34,7 @@ def cautions(
         opening = "The emulator has not been validated, and failed its leave-one-out check"
         verdicts = {name: _left_out(emulator, name, route) for name in names if emulator.variables[name].size}
     else:
-        opening, verdicts = "The emulator failed validation", _validated(emulator, names, validation, route)
+        opening, verdicts = "The emulator failed validation", _validated(names, validation, route)
     return tuple(
         f"{opening}: {sentence.format(listing(failed))}"
         for fault, sentence in _FAULTS.items()
@@ -53,11 +53,15 @@ def _left_out(emulator: Emulator, name: str, route: Route) -> str:
     return verdict(float(np.sqrt(np.mean(errors**2))), coverage, len(errors))
 
 
-def _validated(emulator: Emulator, names: list[str], validation: "Validation", route: Route) -> dict[str, str]:
+def _validated(names: list[str], validation: "Validation", route: Route) -> dict[str, str]:
     """The verdict on each variable, and on the elements of those that pass as a whole."""
-    routes = {name: ("stage 1", route if name in emulator.chained_outputs else "stacked") for name in names}
+    routes = {
+        name: route if route in tested.scores else tested.route
+        for name, tested in validation.variables.items()
+        if name in names
+    }
     verdicts: dict[str, str] = {}
     for row in [*validation.summary.to_dict("records"), *validation.table.to_dict("records")]:
-        if row["route"] in routes.get(row["variable"], ()) and verdicts.get(row["variable"]) not in _FAULTS:
+        if row["route"] == routes.get(row["variable"]) and verdicts.get(row["variable"]) not in _FAULTS:
             verdicts[str(Element(variable=row["variable"], at=row.get("at", "")))] = row["verdict"]
     return verdicts

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +33,6 @@ def test_a_validation_overrules_it(emulator):
 
 def test_a_failed_element_of_a_sound_variable_is_named(emulator):
     validation = validate(emulator, runs(1).to_xarray().rename(index="run"))
-    table = validation.table.assign(at="3", verdict="poor")
-    (sentence,) = cautions(emulator, ["smooth"], replace(validation, table=table))
+    validation.table[["at", "verdict"]] = "3", "poor"
+    (sentence,) = cautions(emulator, ["smooth"], validation)
     assert "predicts smooth[3] poorly" in sentence

@@ -68,7 +68,7 @@ def test_predict_matches_columns_by_name_and_flags_extrapolation(folder, points,
     points.iloc[:, ::-1].to_csv(tmp_path / "points.csv")
     result = ivcore("predict", folder, tmp_path / "points.csv", "--elements", "PON[9]", "--out", tmp_path / "out.csv")
     table = pd.read_csv(tmp_path / "out.csv")
-    assert list(table.columns) == ["point", "variable", "at", "mean", "sd", "lower", "upper", "outside"]
+    assert list(table.columns) == ["point", "variable", "at", "mean", "sd", "lower", "upper", "sd_of_mean", "outside"]
     np.testing.assert_allclose(table["mean"], Study.open(folder).runs["PON"].sel(day=9)[:3], rtol=0.02)
     assert table["outside"].tolist() == [False, False, True]
     assert "1 of 3 points (2)" in result.stderr

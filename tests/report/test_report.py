@@ -79,7 +79,9 @@ def test_a_direct_scalar_emulator_that_fails_says_so():
     assert "noise cannot be trusted" in page
     assert "doubtful" in report.findings["Outputs"][0]
     assert report.findings["What to do"][0].startswith("For noise: add runs")
-    assert len(images(page)) == 5
+    for drawn in ("Predicted against true values", "Standardised errors", "Mahalanobis distances", "Pivoted Cholesky"):
+        assert f'alt="{drawn}' in page
+    assert "error by each route" not in page
     assert "chained" not in page
 
 
@@ -92,4 +94,5 @@ def test_odd_variables_and_names_give_one_self_contained_page():
     assert "absent has no value in any run" in page
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert [ElementTree.fromstring(image).tag for image in images(page)] == ["{http://www.w3.org/2000/svg}svg"] * 7
+    assert {ElementTree.fromstring(image).tag for image in images(page)} == {"{http://www.w3.org/2000/svg}svg"}
+    assert len(images(page)) == page.count("<figure")
