@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from ivcore.schema.base import Model
+from ivcore.schema.discrepancy import Discrepancy
 
 
 class Constraint(Model):
@@ -37,7 +38,7 @@ class Observation(Model):
     relative_sd: float | None = Field(default=None, ge=0)
     """The same as a share of the value: 0.1 is 10%."""
     discrepancy_sd: float = Field(default=0.0, ge=0)
-    """How far the simulator, at its best inputs, may lie from the real system."""
+    """How far the simulator, at its best inputs, may lie from the real system. It replaces those of variables."""
     relative_discrepancy_sd: float = Field(default=0.0, ge=0)
     """The same as a share of the value."""
 
@@ -52,6 +53,10 @@ class Observation(Model):
     @property
     def measurement_sd(self) -> float:
         return math.hypot(self.sd or 0, (self.relative_sd or 0) * self.value)
+
+    @property
+    def has_discrepancy(self) -> bool:
+        return bool(self.discrepancy_sd or self.relative_discrepancy_sd)
 
     @property
     def total_sd(self) -> float:
@@ -93,6 +98,8 @@ class Beliefs(Model):
     constraints: tuple[Constraint, ...] = ()
     observations: tuple[Observation, ...] = ()
     match: MatchSettings = MatchSettings()
+    discrepancies: dict[str, Discrepancy] = Field(default_factory=dict)
+    """By variable, over any that the emulator's specification declares."""
 
     def __bool__(self) -> bool:
         return bool(self.constraints or self.observations)

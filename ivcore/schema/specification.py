@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from pydantic import Field, model_validator
 
 from ivcore.schema.base import Choice, Model
+from ivcore.schema.discrepancy import Discrepancy
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.inputs import Input
 from ivcore.schema.study_file import StudyFile
@@ -26,6 +27,11 @@ class Declaration(Model):
     def variables(self) -> dict[str, Variable]:
         """The intermediates, then the outputs."""
         return {**self.intermediates, **self.outputs}
+
+    @property
+    def discrepancies(self) -> dict[str, Discrepancy]:
+        """Of the variables that declare one."""
+        return {name: variable.discrepancy for name, variable in self.variables.items() if variable.discrepancy}
 
     def key_of(self, variable: str) -> str:
         """Where the variable stands in `study.toml`."""

@@ -27,7 +27,7 @@ def read_beliefs(study: "Study") -> tuple[Beliefs, list[str]]:
         if skipped:
             count = f"{len(skipped):,} of {len(skipped) + len(rows):,}"
             notes.append(f"Skipped {count} observations in {file.match.table}, with no value: line {listing(skipped)}.")
-    return file.beliefs(tuple(rows)), notes
+    return file.beliefs(tuple(rows)).model_copy(update={"discrepancies": study.specification.discrepancies}), notes
 
 
 def _check_variable(belief: Constraint | Observation, study: "Study") -> None:

@@ -55,6 +55,7 @@ class SavedWave:
             self.beliefs = Beliefs.parse(contents["beliefs"])
             self.volume, self.error = float(contents["volume"]), float(contents["error"])
             self.box, self._adjustments = contents["inputs"], contents["adjustments"]
+            self._allowances = dict(contents["allowances"])
             with (path / _ARRAYS).open("rb") as file:
                 self._arrays = dict(np.load(file))
             self.runs: Ids = self._arrays["runs"]
@@ -67,7 +68,7 @@ class SavedWave:
 
         with self._damage_reported():
             emulator = load(self.path / _EMULATOR, self._study.stage_2)
-            return Wave(emulator, self.beliefs, tuple(map(Adjustment.parse, self._adjustments)))
+            return Wave(emulator, self.beliefs, tuple(map(Adjustment.parse, self._adjustments)), self._allowances)
 
     @property
     def estimate(self) -> "Estimate":
@@ -158,6 +159,7 @@ def save_last(study: "Study", region: "Region", runs: Ids, fingerprint: str) -> 
         "inputs": _box(study),
         "beliefs": wave.beliefs.model_dump(mode="json"),
         "adjustments": [each.model_dump(mode="json") for each in wave.adjustments],
+        "allowances": list(wave.allowances.items()),
         "volume": estimate.volume,
         "error": estimate.error,
     }

@@ -15,7 +15,7 @@ from ivcore.schema.space import Array
 
 Mask = NDArray[np.bool_]
 
-_MOST_CORRELATED = 400
+MOST_CORRELATED = 400
 # Keeps a verdict from a bound clear of rounding.
 _MARGIN = 1 + 1e-9
 # The emulator's correlations among elements are estimates, and an inverse would magnify their errors.
@@ -65,13 +65,13 @@ class JointGroup(Group):
 
         super().__init__(targets, widenings)
         count, cutoff = len(targets), targets[0].cutoff
-        if count > _MOST_CORRELATED:
+        if count > MOST_CORRELATED:
             raise UserError(
                 f"match.correlated.{self.variable}: {count} observations are too many to judge together. "
-                f"Thin them to {_MOST_CORRELATED}."
+                f"Thin them to {MOST_CORRELATED}."
             )
         self.rows, self._observed, self.values_a_point = [targets], targets, 3 * count**2 + 30
-        self._correlation = self._of_errors(correlated)
+        self._correlation = self._with_allowances(self._of_errors(correlated))
         # The joint distance has the same chance of passing this as one observation has of passing the cutoff.
         self._factor = cutoff / np.sqrt(chdtri(count, 2 * ndtr(-cutoff)))
 
@@ -89,6 +89,15 @@ class JointGroup(Group):
             matrix = (1 - 1e-6) * np.exp(-abs(times[:, None] - times) / correlated.length)
         np.fill_diagonal(matrix, 1.0)
         return matrix
+
+    def _with_allowances(self, correlation: Array) -> Array:
+        """Declared discrepancies bring correlations of their own."""
+        own, roots = np.ones(len(correlation)), np.zeros((len(correlation), MOST_CORRELATED))
+        for k, target in enumerate(self._observed):
+            if any(target.allowance):
+                own[k] = target.belief.total_sd / target.sd
+                roots[k, : len(target.allowance)] = np.divide(target.allowance, target.sd)
+        return np.asarray(np.outer(own, own) * correlation + (1 - 1e-6) * roots @ roots.T)
 
     def implausibilities(self, predicted: StudentT) -> Array:
         part, diagonal = self.part, np.arange(len(self.targets))

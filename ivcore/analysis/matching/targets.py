@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,9 @@ _KNOTS = np.array([0.25, 0.5, 0.75, 0.9, 1, 1.5, 3, 10, 100, 1e4, 1e6])
 # In sds from the edge of a transform's domain, where it bends fastest.
 _EDGE_KNOTS = np.array([1e-9, 1e-3, 0.03, 0.2])
 TINY = 1e-150
+
+Allowances = Mapping[int, Sequence[float]]
+"""By the index of an observation, the declared discrepancy's sd, or its row in a root of their covariance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +118,12 @@ class Observed(Target):
     """The least distance, over all true values, from the observation in own units and the emulator on its scale."""
 
     belief: Observation
-    sd: float
-    """Of everything but the emulator, in own units."""
+    allowance: Sequence[float] = ()
+
+    @cached_property
+    def sd(self) -> float:
+        """Of everything but the emulator, in own units."""
+        return math.hypot(self.belief.total_sd, *self.allowance)
 
     @cached_property
     def _curve(self) -> tuple[Array, Array]:
@@ -170,11 +178,12 @@ class Observed(Target):
         return abs(self.distance(mean, sd)[0])
 
     def __str__(self) -> str:
-        return f"{self.element} = {self.belief.value:g} (sd {self.sd:.3g})"
+        declared = f", with a declared discrepancy of {math.hypot(*self.allowance):.3g}" if any(self.allowance) else ""
+        return f"{self.element} = {self.belief.value:g} (sd {self.sd:.3g}{declared})"
 
 
-def targets_of(emulator: Emulator, beliefs: Beliefs) -> list[Target]:
-    """One for each element of each belief. Any further variance of an observation belongs in its `sd`, here."""
+def targets_of(emulator: Emulator, beliefs: Beliefs, allowances: Allowances) -> list[Target]:
+    """One for each element of each belief. An observation with a discrepancy of its own takes no allowance."""
     found: list[Target] = []
     listed: list[Constraint | Observation] = [*beliefs.constraints, *beliefs.observations]
     for index, belief in enumerate(listed):
@@ -192,6 +201,6 @@ def targets_of(emulator: Emulator, beliefs: Beliefs) -> list[Target]:
             found.append(
                 Bounded(*shared, belief)
                 if isinstance(belief, Constraint)
-                else Observed(*shared, belief, belief.total_sd)
+                else Observed(*shared, belief, () if belief.has_discrepancy else allowances.get(index, ()))
             )
     return found

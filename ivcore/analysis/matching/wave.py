@@ -1,15 +1,16 @@
 """One round of history matching: an emulator and beliefs, frozen together."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ivcore.analysis.matching.allowances import allowances
 from ivcore.analysis.matching.checking import Adjustment, Runs, checks
 from ivcore.analysis.matching.groups import Group, JointGroup, Mask
-from ivcore.analysis.matching.targets import Observed, Target, targets_of
+from ivcore.analysis.matching.targets import Allowances, Observed, Target, targets_of
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.points import in_chunks
 from ivcore.emulation.routes import Batch
@@ -25,13 +26,15 @@ class Wave:
     emulator: Emulator
     beliefs: Beliefs
     adjustments: tuple[Adjustment, ...] = ()
+    allowances: Allowances = field(default_factory=dict)
 
     @classmethod
     def checked(cls, emulator: Emulator, beliefs: Beliefs, runs: Runs = None) -> "Wave":
         """With the adjustments that held-out runs call for."""
         if not beliefs:
             raise UserError("There is nothing to match. Add [[constraints]] or [[observations]] to the study.")
-        targets = targets_of(emulator, beliefs)
+        allowed = allowances(emulator, beliefs)
+        targets = targets_of(emulator, beliefs, allowed)
         observed = [target.scale.part.variable for target in targets if isinstance(target, Observed)]
         correlated, nth = beliefs.match.correlated, beliefs.match.nth
         for name in correlated.keys() - set(observed):
@@ -39,7 +42,7 @@ class Wave:
         count = len(correlated) + sum(name not in correlated for name in observed)
         if 0 < count < nth:
             raise UserError(f"match.nth: {nth} would forgive all of the observations. Lower it to at most {count}.")
-        return cls(emulator, beliefs, checks(emulator, targets, runs))
+        return cls(emulator, beliefs, checks(emulator, targets, runs), allowed)
 
     @property
     def cutoff(self) -> float:
@@ -49,7 +52,8 @@ class Wave:
     def targets(self) -> dict[Target, float | None]:
         """Each with its widening; None if it is set aside."""
         widenings = {(each.index, each.element): each.widening for each in self.adjustments}
-        return {t: widenings.get((t.index, t.element), 1.0) for t in targets_of(self.emulator, self.beliefs)}
+        targets = targets_of(self.emulator, self.beliefs, self.allowances)
+        return {t: widenings.get((t.index, t.element), 1.0) for t in targets}
 
     @cached_property
     def groups(self) -> list[Group]:
