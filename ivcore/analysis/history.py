@@ -51,7 +51,7 @@ class JudgedRuns:
 @dataclass(frozen=True)
 class History:
     table: pd.DataFrame
-    """For each wave: its `runs`, the share of them `meeting` every belief, the `volume` that it left and its `error`."""
+    """For each wave: its `runs`, the share of them `meeting` every belief, the `volume` left and its `error`."""
     sentences: tuple[str, ...]
     beliefs: pd.DataFrame
     """Each wave's table, under a column `wave`."""

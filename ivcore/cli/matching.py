@@ -1,10 +1,11 @@
 """The command that rules out input space, a wave at a time."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ivcore.cli.options import Out, Scheduler, StudyFolder, Workers
+from ivcore.cli.options import Out, Scheduler, StudyFolder, Workers, table_file
 from ivcore.cli.tables import show_table, write_table
 from ivcore.cli.terminal import resumable, say, warn
 from ivcore.schema.errors import UserError
@@ -20,11 +21,19 @@ def match(
     workers: Workers = None,
     scheduler: Scheduler = None,
     out: Out = None,
+    ranges: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            callback=table_file,
+            help="Write the range of each intermediate that agrees with the outputs, as .csv or .json.",
+        ),
+    ] = None,
 ) -> None:
     """Rule out the inputs that cannot meet the study's beliefs: one wave."""
     from ivcore.study import Study
 
-    if undo and any(option is not None for option in (waves, n, workers, scheduler, out)):
+    if undo and any(option is not None for option in (waves, n, workers, scheduler, out, ranges)):
         raise UserError("--undo takes no other option. Give it alone.")
     if waves is None and any(option is not None for option in (n, workers, scheduler)):
         raise UserError("One wave makes no runs. Give --waves K too, or leave out -n, --workers and --scheduler.")
@@ -45,4 +54,7 @@ def match(
         if out is not None:
             write_table(result.table, out)
             warn(f"Wrote {out}")
+        if ranges is not None:
+            write_table(result.compatible(), ranges)
+            warn(f"Wrote {ranges}")
     say(f"Next: {opened.status().next_step}")

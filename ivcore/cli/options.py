@@ -24,14 +24,14 @@ def writable(path: Path | None, *suffixes: str) -> Path | None:
     return path
 
 
-def _table_file(path: Path | None) -> Path | None:
+def table_file(path: Path | None) -> Path | None:
     return writable(path, ".csv", ".json")
 
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The folder that holds study.toml.")]
 Out = Annotated[
     Path | None,
-    typer.Option("--out", metavar="FILE", callback=_table_file, help="Write the whole table to a .csv or .json file."),
+    typer.Option("--out", metavar="FILE", callback=table_file, help="Write the whole table to a .csv or .json file."),
 ]
 Workers = Annotated[
     int | None, typer.Option(metavar="K", help="Runs at once: one for each core by default, 0 for no worker.")

@@ -36,12 +36,17 @@ def demo(
     from ivcore.report.page import Report
 
     study = demo_study(folder)
-    warn(f"1/3 Bringing the NPZD ocean model to {RUNS:,} runs in {folder}")
-    study.run(RUNS)
-    warn("2/3 Fitting the emulator")
-    study.fit()
-    warn(f"3/3 Testing it on {FRESH_RUNS} fresh runs, and finding what drives what")
-    study.validate(fresh_runs(study))
+    # After the wave, running and fitting again would begin a second one.
+    if not study.waves.saved:
+        warn(f"1/4 Bringing the NPZD ocean model to {RUNS:,} runs in {folder}")
+        study.run(RUNS)
+        warn("2/4 Fitting the emulator")
+        study.fit()
+        warn(f"3/4 Testing it on {FRESH_RUNS} fresh runs")
+        study.validate(fresh_runs(study))
+        warn("4/4 Ruling out the inputs that kill the zooplankton, and finding what drives what")
+        if study.beliefs:
+            study.match()
     _publish(Report.of(study), study.folder / _FILE)
 
 

@@ -16,7 +16,7 @@ from ivcore.analysis.sensitivity import Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
-from ivcore.report.sections import Section, drivers, inputs, trust, variables
+from ivcore.report.sections import Section, drivers, inputs, trust, variables, waves
 from ivcore.report.style import PIXELS_AN_INCH, save
 from ivcore.study.validating import fullest_validation
 
@@ -30,6 +30,7 @@ SECTIONS: list[Callable[["Report"], Section | None]] = [
     trust.section,
     variables.section,
     drivers.section,
+    waves.section,
     inputs.section,
 ]
 
