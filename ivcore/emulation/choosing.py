@@ -12,6 +12,8 @@ _MOST_SCORED_RUNS = 250
 # A transform must beat the simplest candidate by this much log density, so that chance does not pick it.
 _EVIDENCE = 3.0
 _ROUNDING = 1e-12
+# No gain among the small values makes up for an error this many times the least, once it is this share of the sd.
+_WORSE, _NOTICED = 2.0, 0.2
 
 
 def best_transform(asked: str, values: Array, keep: list[int], inputs: Array, backend: Backend, seed: int) -> Transform:
@@ -31,15 +33,20 @@ def best_transform(asked: str, values: Array, keep: list[int], inputs: Array, ba
     x = Scaling.of(inputs)(inputs)
     scaled = [standardised(transform.forward(sample)) for transform in transforms]
     predictions = rehearsals(backend, [Training(x, y, seed=seed) for y, _, _ in scaled])
-    totals = np.array([_merit(sample, *case) for case in zip(transforms, scaled, predictions, strict=True)])
+    cases = zip(transforms, scaled, predictions, strict=True)
+    totals, errors = np.transpose([_merit_and_error(sample, *case) for case in cases])
     totals[0] += _EVIDENCE
+    totals[errors > max(_WORSE * np.nanmin(errors), _NOTICED)] = -np.inf
     return transforms[int(np.nanargmax(totals))]
 
 
-def _merit(values: Array, transform: Transform, scaled: tuple[Array, Array, Array], predicted: StudentT) -> float:
-    """The mean of two log densities of held-out values: as predicted, and with one error variance in own units.
+def _merit_and_error(
+    values: Array, transform: Transform, scaled: tuple[Array, Array, Array], predicted: StudentT
+) -> tuple[float, float]:
+    """The merit is the mean of two log densities of held-out values: as predicted, and with one variance in own units.
 
     The first alone would favour a log that gets the small values right and the large ones badly wrong.
+    The error is in own units, over the sd.
     """
     y, centre, spread = scaled
     sd = np.maximum(predicted.sd, _ROUNDING)
@@ -49,4 +56,5 @@ def _merit(values: Array, transform: Transform, scaled: tuple[Array, Array, Arra
         low, middle, high = (transform.inverse(centre + spread * (predicted.mean + side * sd)) for side in (-1, 0, 1))
         # Few runs can miss the large errors that the predictions themselves expect.
         squares = np.mean(((middle - values) / sizes) ** 2 + ((high - low) / (2 * sizes)) ** 2, axis=0) / 2
-    return float(density - len(y) * np.sum(np.log(sizes) + 0.5 * np.log(squares + _ROUNDING**2) + 0.5)) / 2
+    even_density = -len(y) * np.sum(np.log(sizes) + 0.5 * np.log(squares + _ROUNDING**2) + 0.5)
+    return float(density + even_density) / 2, float(np.sqrt(np.mean(squares / (values / sizes).var(axis=0))))

@@ -74,7 +74,10 @@ def fit(options: Options, runs: Runs) -> ProcessBlock:
 
 
 def rehearse(options: Options, candidates: Sequence[Training]) -> list[StudentT]:
-    """Leave-one-out predictions after a few steps with the most flexible kernel, each fit starting from the last."""
+    """Leave-one-out predictions after a few steps with the most flexible kernel, each fit starting from the last.
+
+    Few runs get the whole search, as the steps would judge each candidate by a kernel that may not suit it.
+    """
     freedom = Freedom(options.lengths == "each", options.warp and options.search, nugget=True)
     fitted: Likelihood | None = None
     predictions = []
@@ -83,8 +86,11 @@ def rehearse(options: Options, candidates: Sequence[Training]) -> list[StudentT]
         x, y, rows = runs.x, runs.y, runs.rows
         terms = trend.CONSTANT if options.trend == "auto" else _terms(options, runs)
         problem = Problem(x, y, terms, freedom, runs.noise)
-        first = Likelihood(problem, fitted.correlation) if fitted else search.start(problem, _kernels(options)[-1])
-        fitted = search.descend(first, tolerance=0.01 * len(x), steps=6 if fitted else 10)[0]
+        if len(x) <= search.FEW_RUNS:
+            fitted = search.race(problem, _kernels(options))[0]
+        else:
+            first = Likelihood(problem, fitted.correlation) if fitted else search.start(problem, _kernels(options)[-1])
+            fitted = search.descend(first, tolerance=0.01 * len(x), steps=6 if fitted else 10)[0]
         mean, sd = y - fitted.regression.errors.T, np.sqrt(fitted.regression.error_variances.T)
         predictions.append(StudentT(mean[rows], sd[rows], np.eye(y.shape[1]), np.inf))
     return predictions

@@ -14,6 +14,9 @@ from ivcore_gp.trend import Terms
 
 End = tuple[Likelihood, Slopes]
 
+FEW_RUNS = 50
+"""Up to this many, fits are so cheap and chance so strong that more models are compared."""
+
 _LONGEST_STEP = 1.5
 _MEMORY = 3
 _LEAST_SUBSET = 100
@@ -156,6 +159,18 @@ def _challenge(ends: list[End], tolerance: float) -> list[End]:
     return ends
 
 
+def _plainer(end: End, kernel: int, tolerance: float) -> End:
+    """A fit with no warps, if the evidence favours one. It is still charged for them, since they were tried."""
+    problem, correlation = end[0].problem, end[0].correlation
+    plain = replace(problem, freedom=replace(problem.freedom, warp=False))
+    starts = Likelihood(plain, replace(correlation, warps=0 * correlation.warps)), start(plain, kernel)
+    rival = min((descend(first, tolerance) for first in starts), key=_surprise)
+    if _surprise(end) < _surprise(rival):
+        return end
+    chosen = Likelihood(problem, rival[0].correlation)
+    return chosen, chosen.slopes()
+
+
 def _with_surface(leader: Likelihood, surface: Problem, tolerance: float) -> End | None:
     """The fit with more terms, if they earn their place. Restricted likelihoods cannot compare trends."""
 
@@ -186,6 +201,8 @@ def race(problem: Problem, kernels: Sequence[int], rougher: bool = False, surfac
         ends = sorted((descend(first, tolerance) for first in starts), key=_surprise)
         if size == judged and rougher:
             ends = _challenge(ends, tolerance)
+        if problem.freedom.warp and size <= FEW_RUNS:
+            ends = [_plainer(ends[0], kernels[0], tolerance)]
         if problem.freedom.nugget and len(sizes) == 1:
             # With few runs, many hyperparameters can thread pure noise.
             noise = _even(problem, kernels[0], 2.0, 10.0)

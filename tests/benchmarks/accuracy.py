@@ -1,6 +1,6 @@
 """Held-out error and coverage of the default emulator beside the peers', pooled over three designs a problem.
 
-    python tests/benchmarks/accuracy.py [tuning] [unseen] [peers-only]
+    python tests/benchmarks/accuracy.py [tuning] [few] [unseen] [peers-only]
 
 The peers take about half an hour. Their errors are seeded, so they are kept in `.bench/`; delete it to redo them.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import peers
-from problems import TUNING, UNSEEN
+from problems import FEW_RUNS, TUNING, UNSEEN
 
 import ivcore
 
@@ -77,7 +77,7 @@ def report(problems):
 
 
 if __name__ == "__main__":
-    halves = {"tuning": TUNING, "unseen": UNSEEN}
+    halves = {"tuning": TUNING, "few": FEW_RUNS, "unseen": UNSEEN}
     for half in [half for half in halves if half in sys.argv] or halves:
         print(half)
         if "peers-only" in sys.argv:

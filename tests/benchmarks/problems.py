@@ -1,4 +1,4 @@
-"""The problems on which ivcore meets its peers. The defaults were tuned on `TUNING` alone."""
+"""The problems on which ivcore meets its peers. The defaults were tuned on `TUNING` and `FEW_RUNS`."""
 
 import os
 from collections.abc import Callable
@@ -125,6 +125,19 @@ TUNING = [
     published("RobotArm", "oscillating", 300),
     npzd("pz", 172, 300, np.log),
     *real("heart", "EF", 300),
+]
+
+FEW_RUNS = [
+    *(published(f"Franke{k}", "smooth", 30) for k in range(2, 7)),
+    *(published(name, "smooth", 30) for name in ("McLainS2", "McLainS3", "Cheng2D", "Alemazkoor2D", "DetteExp")),
+    published("CurrinSine", "smooth", 10),
+    published("Forrester1D", "smooth", 12),
+    published("DetteCurved", "smooth", 30),
+    published("GenzGaussian", "smooth", 40, 4),
+    published("GenzProductPeak", "smooth", 40, 3),
+    published("Friedman6D", "smooth", 60),
+    formula("waves", "oscillating", 2, 30, lambda x: 3 + np.sin(6 * x[:, 0]) * np.cos(4 * x[:, 1]) + x[:, 0]),
+    formula("cliff", "smooth", 2, 30, lambda x: np.tanh(9 * (x[:, 1] - x[:, 0])) + 1),
 ]
 
 UNSEEN = [

@@ -252,7 +252,6 @@ def test_rehearsal_finds_the_scale_on_which_a_response_is_simple(logged):
     assert best_transform("auto", y[:, None], [], x, GaussianProcess(search=False), 0).name == "none"
 
 
-@pytest.mark.xfail(strict=True, reason="With 30 runs, leave-one-out can miss a log's overshoot between them.")
 def test_a_log_that_spoils_the_large_values_is_passed_over():
     def cliff(x):
         return np.tanh(9 * (x[:, 1] - x[:, 0])) + 1
@@ -262,6 +261,11 @@ def test_a_log_that_spoils_the_large_values_is_passed_over():
         return np.std(EmulatorRegressor().fit(x, cliff(x)).predict(new) - cliff(new)) / cliff(new).std()
 
     assert max(map(error, range(6))) < 0.5
+
+
+def test_few_runs_of_a_wave_get_no_warp():
+    x = np.linspace(0, 1, 10)[:, None]
+    assert not fit(x, np.sin(5 * x)).correlation.warps.any()
 
 
 def test_a_cone_gets_a_radial_kernel():
