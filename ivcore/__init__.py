@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ivcore.analysis.comparison import compare as compare
+    from ivcore.analysis.discrepancy import RealSystem as RealSystem
+    from ivcore.analysis.discrepancy import discrepancy as discrepancy
     from ivcore.analysis.processes import processes as processes
     from ivcore.analysis.sensitivity import sensitivity as sensitivity
     from ivcore.analysis.validation import validate as validate
@@ -42,6 +44,7 @@ _HOMES = {
     "Intermediate": "schema.variables",
     "Output": "schema.variables",
     "Program": "plugin.program",
+    "RealSystem": "analysis.discrepancy",
     "Reducer": "plugin.reducer",
     "Reduction": "plugin.reducer",
     "RunFailed": "plugin.program",
@@ -51,6 +54,7 @@ _HOMES = {
     "Training": "plugin.backend",
     "UserError": "schema.errors",
     "compare": "analysis.comparison",
+    "discrepancy": "analysis.discrepancy",
     "fit": "emulation.in_memory",
     "hookimpl": "plugin.hooks",
     "import_extra": "schema.errors",

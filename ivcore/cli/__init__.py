@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 from ivcore.cli import (
     analyses,
     checking,
+    discrepancy,
     matching,
     plugins,
     processes,
@@ -37,6 +38,7 @@ COMMANDS: list[Callable[..., None]] = [
     sensitivity.sensitivity,
     processes.processes,
     processes.compare,
+    discrepancy.discrepancy,
     matching.match,
     reports.report,
 ]

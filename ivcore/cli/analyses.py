@@ -24,20 +24,24 @@ def predict(
         typer.Option(metavar="ELEMENT", help='Predict this, as in "pz[172]", instead of the outputs. Repeatable.'),
     ] = None,
     route: Annotated[Literal["stacked", "chained"], typer.Option(help="The way from inputs to outputs.")] = "stacked",
+    real: Annotated[bool, typer.Option("--real", help="Predict the real system: add declared discrepancies.")] = False,
     out: Out = None,
 ) -> None:
     """Predict the outputs at new points, with 95% intervals."""
     from ivcore.runs.tables import read_table
     from ivcore.study import Study
+    from ivcore.study.discrepancy import prediction_notes
 
     if out is not None and out.resolve() == points.resolve():
         raise UserError(f"--out {out}: that would overwrite the points. Name another file.")
-    emulator = Study.open(study).emulator
-    emulator.select(elements)  # a fault in these is not the file's
-    table = read_table(points, emulator.specification.inputs)
+    opened = Study.open(study)
+    notes = prediction_notes(opened, elements, route, real)  # first, since a fault in these is not the file's
+    table = read_table(points, opened.specification.inputs)
     with blamed_on(points):
-        prediction = emulator.predict(table, elements, route)
+        prediction = opened.predict(table, elements, route, real=real)
     show_table(prediction.table, out)
+    for note in notes:
+        warn(note)
     if len(outside := prediction.outside.nonzero()[0]):
         warn(
             f"Outside the inputs' ranges, where the emulator extrapolates: {len(outside):,} of {len(table):,} "

@@ -16,7 +16,7 @@ from ivcore.analysis.sensitivity import Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
-from ivcore.report.sections import Section, drivers, inputs, trust, variables, waves
+from ivcore.report.sections import Section, discrepancy, drivers, inputs, trust, variables, waves
 from ivcore.report.style import PIXELS_AN_INCH, save
 from ivcore.study.validating import fullest_validation
 
@@ -31,6 +31,7 @@ SECTIONS: list[Callable[["Report"], Section | None]] = [
     variables.section,
     drivers.section,
     waves.section,
+    discrepancy.section,
     inputs.section,
 ]
 

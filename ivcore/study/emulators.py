@@ -148,16 +148,19 @@ def emulators_at(study: "Study", points: Any) -> "list[tuple[Emulator, NDArray[n
     return [(emulator, rows) for emulator, rows in shares if len(rows)] or shares[:1]
 
 
-def predict(study: "Study", points: Any, elements: "Elements", route: "Route") -> "Prediction":
+def predict(study: "Study", points: Any, elements: "Elements", route: "Route", real: bool) -> "Prediction":
+    from ivcore.analysis.discrepancy import RealSystem
     from ivcore.emulation.prediction import Prediction
 
     shares = emulators_at(study, points)
     first = shares[0][0]
     if len(shares) == 1:
-        return first.predict(points, elements, route)
+        return (RealSystem(first) if real else first).predict(points, elements, route)
     given, selection = first.points(points), first.select(elements)
     own = given.own(slice(0, given.count))
-    parts = [emulator.predict(own[rows], selection.elements, route) for emulator, rows in shares]
+    parts = [
+        (RealSystem(each) if real else each).predict(own[rows], selection.elements, route) for each, rows in shares
+    ]
     order = np.argsort(np.concatenate([rows for _, rows in shares]))
     names = ("mean", "sd", "noise_share", "median", "lower", "upper")
     arrays = {name: np.vstack([getattr(part, name) for part in parts])[order] for name in names}

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ivcore.analysis.comparison import Comparison
+    from ivcore.analysis.discrepancy import Discrepancies
     from ivcore.analysis.history import History
     from ivcore.analysis.matching import Region
     from ivcore.analysis.processes import Processes
@@ -229,11 +230,16 @@ class Study:
 
         return emulators_at(self, points)
 
-    def predict(self, points: Any, elements: "Elements" = None, route: "Route" = "stacked") -> "Prediction":
-        """As `Emulator.predict`, with at each point the latest emulator whose region holds it."""
+    def predict(
+        self, points: Any, elements: "Elements" = None, route: "Route" = "stacked", *, real: bool = False
+    ) -> "Prediction":
+        """As `Emulator.predict`, with at each point the latest emulator whose region holds it.
+
+        With `real`, it is of the real system: the discrepancies that the study declares are added.
+        """
         from ivcore.study.emulators import predict
 
-        return predict(self, points, elements, route)
+        return predict(self, points, elements, route, real)
 
     @property
     def beliefs(self) -> "Beliefs":
@@ -309,6 +315,19 @@ class Study:
         from ivcore.study.processes import processes
 
         return processes(self, elements)
+
+    def discrepancy(
+        self,
+        elements: "Elements" = None,
+        *,
+        runs: int = 100,
+        share: float | None = None,
+        correlation: float | None = None,
+    ) -> "Discrepancies":
+        """Rank the processes by the variance that an error in each induces in the outputs. See `ivcore.discrepancy`."""
+        from ivcore.study.discrepancy import discrepancy
+
+        return discrepancy(self, elements, runs, share, correlation)
 
     def compare(self, other: "Study") -> "Comparison":
         """Where the variables that two studies share differ, and whether each one's stage 2 holds in the other."""

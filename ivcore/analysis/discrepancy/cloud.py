@@ -43,9 +43,10 @@ class Cloud:
         return np.hstack([(unit[:, self._through] - self._centre) / self._spread, components])
 
     def is_outside(self, arguments: Array) -> NDArray[np.bool_]:
-        """Which points lie farther from the centre than any run does, by Mahalanobis distance."""
+        """Which points lie farther from the centre than any run, by Mahalanobis distance or in one argument."""
         mine, runs = (((each @ self._directions) ** 2 / self._variances).sum(-1) for each in (arguments, self.runs))
-        return np.asarray(mine > runs.max())
+        is_beyond = (arguments < self.runs.min(axis=0) - 1e-9) | (arguments > self.runs.max(axis=0) + 1e-9)
+        return np.asarray((mine > runs.max()) | is_beyond.any(axis=-1))
 
     def regularised(self, output: str) -> Ridge:
         """A stage 2 that shares an effect among collinear arguments."""

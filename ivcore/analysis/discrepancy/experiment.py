@@ -1,8 +1,6 @@
 """The perturbation experiment: one process at a time, around runs of the simulator."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,132 +8,23 @@ import numpy as np
 from ivcore import progress
 from ivcore.analysis.cautions import cautions
 from ivcore.analysis.discrepancy.cloud import Cloud
-from ivcore.analysis.discrepancy.perturbations import Perturbation, declared_perturbations
+from ivcore.analysis.discrepancy.perturbations import Perturbation, declared_perturbations, quantiles_of
 from ivcore.analysis.discrepancy.response import Response
+from ivcore.analysis.discrepancy.result import QUANTILES, Discrepancies, Effect
 from ivcore.analysis.featured import declared_scale, elements_at, featured, scale_name
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.selection import Part, Selection
 from ivcore.schema.discrepancy import CORRELATION
-from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.space import Array
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from ivcore.analysis.validation import Validation
 
 SHARE = 0.1
-QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 _DRAWS, _DRAWS_FOR_VARIANCE = 128, 4
-# A process takes a lower rank than the one above it only if their variances differ by this factor.
-_GAP, _COLLINEAR_GAP = 1.1, 2.0
-_OFTEN_OUTSIDE = 0.2
-_UNSURE = 0.25
-
-
-@dataclass(frozen=True, repr=False)
-class Effect:
-    """Of perturbing one process. Arrays are on each output's declared scale."""
-
-    variance: Array
-    """(runs, elements) of stage 2's mean over the perturbations."""
-    emulator_variance: Array
-    """(elements,) stage 2's own, averaged over perturbed points."""
-    quantiles: Array
-    """(runs, elements, 5) of stage 2's mean, at `QUANTILES`."""
-    outside: float
-    """The share of perturbed points that lie outside the cloud of runs."""
-    inseparable_from: tuple[str, ...]
-    element: Element
-    """One element of the process, against which to plot."""
-    values: Array
-    """(runs,) of that element, on its declared scale."""
-
-
-@dataclass(frozen=True, repr=False)
-class Discrepancies:
-    """How much the outputs vary when each process is perturbed."""
-
-    elements: list[Element]
-    scales: dict[str, str]
-    """For each variable, the name of its declared scale."""
-    effects: dict[str, Effect]
-    method: str
-    """What the perturbations were, as a phrase."""
-    is_exact: bool
-    """Whether stage 2 is a known function."""
-    cautions: tuple[str, ...]
-
-    @cached_property
-    def groups(self) -> list[list[str]]:
-        """Processes, and inputs marked `through`, that are linked by being too collinear to tell apart."""
-        groups: list[set[str]] = []
-        for name, effect in self.effects.items():
-            if effect.inseparable_from:
-                mine = {name, *effect.inseparable_from}
-                groups = [g for g in groups if not g & mine] + [mine.union(*(g for g in groups if g & mine))]
-        return sorted(sorted(group) for group in groups)
-
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        """A row for each element of an output and each process, the most influential first."""
-        import pandas as pd
-
-        rows = []
-        for column, element in enumerate(self.elements):
-            means = {name: float(effect.variance[:, column].mean()) for name, effect in self.effects.items()}
-            total = sum(means.values())
-            for name, rank in self._ranks(means).items():
-                effect = self.effects[name]
-                low, high = np.quantile(effect.variance[:, column], [0.05, 0.95])
-                rows.append(
-                    {"variable": element.variable, "at": element.at, "process": name, "rank": rank}
-                    | {"variance": means[name], "share": means[name] / total if total else np.nan}
-                    | {"low": low, "high": high, "emulator_variance": effect.emulator_variance[column]}
-                    | {"outside": effect.outside, "scale": self.scales[element.variable]}
-                    | {"inseparable_from": " ".join(effect.inseparable_from)}
-                )
-        return pd.DataFrame(rows)
-
-    def _ranks(self, variances: dict[str, float]) -> dict[str, int]:
-        """In falling order. Of collinear processes only a clear leader stands out: the penalty orders the rest."""
-        order = sorted(variances, key=lambda name: -variances[name])
-        group_of = {name: group for group in self.groups for name in group}
-        ranks = {order[0]: 1}
-        for place, (above, name) in enumerate(pairwise(order), 2):
-            gap = _COLLINEAR_GAP if above in group_of or name in group_of else _GAP
-            is_led = above in group_of.get(name, ()) and len(ranks.keys() & group_of[name]) > 1
-            ranks[name] = place if variances[above] > gap * variances[name] and not is_led else ranks[above]
-        return ranks
-
-    @cached_property
-    def notes(self) -> tuple[str, ...]:
-        """What limits the result, in sentences."""
-        notes = [
-            f"Too collinear in the runs to tell apart: {listing(group)}. A regularised stage 2 shares out what they "
-            "do together, and cannot show what one does against another. Give stage_2 if you know it."
-            for group in self.groups
-        ]
-        often = [name for name, effect in self.effects.items() if effect.outside > _OFTEN_OUTSIDE]
-        if often and not self.is_exact:
-            notes.append(
-                f"Over {_OFTEN_OUTSIDE:.0%} of the perturbed points leave the cloud of runs for {listing(often)}. "
-                "An effect across the cloud may be understated."
-            )
-        unsure = [
-            name
-            for name, effect in self.effects.items()
-            if (effect.emulator_variance > _UNSURE * effect.variance.mean(axis=0)).any()
-            and not (self.is_exact or effect.inseparable_from)
-        ]
-        if unsure:
-            notes.append(f"Stage 2's own variance is over {_UNSURE:.0%} of that induced by {listing(unsure)}.")
-        return (*notes, *self.cautions)
-
-    def __repr__(self) -> str:
-        return f"<Discrepancies of {len(self.effects)} processes in {len(self.elements)} elements; see .table>"
+_MOST_VALUES = 500_000
 
 
 def discrepancy(
@@ -152,9 +41,13 @@ def discrepancy(
     The discrepancies are those that the intermediates declare. If none does, or `share` or `correlation` is given,
     every process gets an sd of `share` (0.1) of each element's range, with that `correlation` (0.9) between elements.
     """
-    if runs < 1:
-        raise UserError(f"runs is {runs}. Give at least 1.")
-    selection = _outputs(emulator, elements)
+    if not isinstance(runs, Integral) or runs < 1:
+        raise UserError(f"runs is {runs!r}. Give a whole number, at least 1.")
+    selection, runs = _outputs(emulator, elements), min(runs, len(emulator.record.inputs))
+    if runs * selection.size > _MOST_VALUES:
+        raise UserError(
+            f"{selection.size:,} elements around {runs:,} runs are too many. Keep their product to {_MOST_VALUES:,}."
+        )
     perturbations, method = _perturbations(emulator, share, correlation)
     cloud, seed = Cloud(emulator), emulator.specification.seed
     rows = np.random.default_rng(seed).permutation(len(cloud.runs))[:runs]
@@ -167,9 +60,9 @@ def discrepancy(
     scales = {name: scale_name(declared_scale(emulator, name)) for name in emulator.variables}
     is_exact, outputs = bool(emulator.known_sd), [part.variable for part in selection.parts]
     remarks = () if is_exact else cautions(emulator, dict.fromkeys(outputs), validation, "chained")
-    if unseen := [name for name in perturbations if name not in cloud.columns and not is_exact]:
-        remarks += (f"The runs cannot show the effect of {listing(unseen)}, which never varies. It is given as 0.",)
-    return Discrepancies(selection.elements, scales, effects, f"{method}, around {len(rows):,} runs", is_exact, remarks)
+    unseen = tuple(name for name in perturbations if name not in cloud.columns and not is_exact)
+    method += f", around {len(rows):,} runs"
+    return Discrepancies(selection.elements, scales, effects, method, is_exact, unseen, remarks)
 
 
 def _outputs(emulator: Emulator, elements: Elements) -> Selection:
@@ -214,7 +107,7 @@ def _effect(response: Response, name: str, selection: Selection, unit: Array, co
             scale, where = declared_scale(emulator, part.variable), (rows, part.columns)
             values = scale.forward(response(part, unit[rows], components[rows])[1])
             variance[where] = (values - values[:, :1]).var(axis=1)
-            quantiles[where] = np.moveaxis(np.quantile(values, QUANTILES, axis=1), 0, -1)
+            quantiles[where] = np.moveaxis(quantiles_of(values, QUANTILES), 0, -1)
             own[where] = _own_variance(emulator, part, unit[rows].repeat(_DRAWS_FOR_VARIANCE, axis=0), few)
     prepared, shown = emulator.variables[name], featured(emulator)[name]
     part = Part(prepared, shown[[len(shown) // 2]])

@@ -1,6 +1,6 @@
 """Random changes to the elements of one variable: those that a study declares, or those of the paper's experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -71,3 +71,12 @@ def base_normals(draws: int, columns: int, seed: int) -> Array:
     left, _, right = np.linalg.svd(normals[:, : half // 2], full_matrices=False)
     normals[:, : half // 2] = np.sqrt(half) * left @ right
     return np.stack([normals, -normals], axis=1).reshape(draws, columns)
+
+
+def quantiles_of(values: Array, levels: Sequence[float]) -> Array:
+    """(levels, m, k) from (m, draws, k). One sort along contiguous draws is many times quicker than `np.quantile`."""
+    ordered = np.moveaxis(values, 1, -1).copy()
+    ordered.sort()
+    below, beyond = np.divmod(np.array(levels) * values.shape[1] - 0.5, 1)
+    low, high = ordered[..., below.astype(int)], ordered[..., below.astype(int) + 1]
+    return np.moveaxis(low + beyond * (high - low), -1, 0)

@@ -1,6 +1,6 @@
 """From the simulator to the real system, by the discrepancies that the study declares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ivcore.analysis.discrepancy.cloud import Cloud
-from ivcore.analysis.discrepancy.perturbations import base_normals, declared_perturbations
+from ivcore.analysis.discrepancy.perturbations import base_normals, declared_perturbations, quantiles_of
 from ivcore.analysis.discrepancy.response import Response
 from ivcore.analysis.featured import declared_scale
 from ivcore.emulation.emulator import Elements, Emulator
@@ -45,10 +45,9 @@ class RealSystem:
         """Whether internal discrepancies act on it through stage 2."""
         return bool(self._internal) and variable in self.emulator.chained_outputs
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What may make the internal discrepancies' effect too small."""
-        if self.emulator.known_sd or not any(map(self._is_reached, self.emulator.variables)):
+    def notes(self, variables: Iterable[str]) -> tuple[str, ...]:
+        """What may make the internal discrepancies' effect on these too small."""
+        if self.emulator.known_sd or not any(map(self._is_reached, variables)):
             return ()
         collinear = self._response.cloud.collinear
         if not (unclear := [name for name in self._internal if collinear.get(name, True)]):
@@ -58,14 +57,17 @@ class RealSystem:
             "that discrepancy on the outputs may be understated. Give stage_2 if you know it.",
         )
 
-    def predict(self, points: Any, elements: Elements = None, route: Route = "stacked") -> Prediction:
-        """As `Emulator.predict`, but of the real system at those inputs."""
-        emulator = self.emulator
-        if not self._own:
+    def check_declared(self) -> None:
+        if not self.discrepancies:
             raise UserError(
                 "No variable declares a discrepancy, so the real system would be just the simulator. Give an "
                 "intermediate or an output one, as in discrepancy = { relative_sd = 0.1 }."
             )
+
+    def predict(self, points: Any, elements: Elements = None, route: Route = "stacked") -> Prediction:
+        """As `Emulator.predict`, but of the real system at those inputs."""
+        emulator = self.emulator
+        self.check_declared()
         simulated, given = emulator.predict(points, elements, route), emulator.points(points)
         found = {name: getattr(simulated, name).copy() for name in ("mean", "sd", "lower", "median", "upper")}
         parts = [p for p in simulated.selection.parts if p.variable in self._own or self._is_reached(p.variable)]
@@ -81,7 +83,7 @@ class RealSystem:
                 variance = found["sd"][where] ** 2 + np.maximum(after.var(axis=1) - before.var(axis=1), 0)
                 found["sd"][where] = np.sqrt(variance)
                 # Taking changes cancels most of the draws' own error.
-                changes = np.quantile(after, _LEVELS, axis=1) - np.quantile(before, _LEVELS, axis=1)
+                changes = quantiles_of(after, _LEVELS) - quantiles_of(before, _LEVELS)
                 for key, change in zip(_QUANTILES, changes, strict=True):
                     found[key][where] += change
 
