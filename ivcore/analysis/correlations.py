@@ -12,61 +12,75 @@ from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
 
+_MOST_ROWS = 2_000_000
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True, repr=False)
 class Correlations:
-    """Pearson's, on the declared scales; NaN for anything constant."""
+    """Pearson's, on the declared scales; NaN for anything constant. Each is computed when it is asked for."""
 
     components: list[Element]
     """By variable, and in the order of their labels within each."""
+    values: Array
+    """(runs, components)"""
     outputs: list[Element]
-    among: Array
-    """(components, components)"""
-    with_outputs: Array
-    """(outputs, components)"""
-    products: Array
-    """(outputs, components, components) of each centred product with the output, once the two components' own
-    linear effects are taken out of the product. The diagonal holds the squares."""
-    raw_products: Array
-    """The same for plain products, as in the paper. They mostly repeat `with_outputs`."""
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """`kind,first,second,output,correlation`, where the kind is `pair`, `output`, `product` or `raw product`."""
-        names = [str(element) for element in self.components]
-        pairs = list(zip(*np.triu_indices(len(names)), strict=True))
-        rows = [("pair", names[i], names[j], "", self.among[i, j]) for i, j in pairs if i < j]
-        for k, output in enumerate(map(str, self.outputs)):
-            rows += [("output", name, "", output, self.with_outputs[k, i]) for i, name in enumerate(names)]
-            for kind, values in ("product", self.products[k]), ("raw product", self.raw_products[k]):
-                rows += [(kind, names[i], names[j], output, values[i, j]) for i, j in pairs]
-        return pd.DataFrame(rows, columns=["kind", "first", "second", "output", "correlation"])
+    responses: Array
+    """(runs, outputs)"""
 
     def required(self) -> Self:
         """These correlations, or an error if there are none."""
         if not self.components:
-            raise UserError(
-                "No intermediate varies, so there is nothing to correlate. Add some to the study."
-            )
+            raise UserError("No intermediate varies, so there is nothing to correlate. Add some to the study.")
         return self
+
+    @cached_property
+    def among(self) -> Array:
+        """(components, components)"""
+        return _correlated(self.values, self.values)
+
+    @cached_property
+    def with_outputs(self) -> Array:
+        """(outputs, components)"""
+        return _correlated(self.responses, self.values)
+
+    def products(self, outputs: list[int], raw: bool = False) -> Array:
+        """(outputs, components, components) of each centred product with these outputs, once its two factors' linear
+        effects are taken out of it. `raw` gives the paper's plain products, which mostly repeat `with_outputs`.
+        """
+        x = self.values / (abs(self.values).max(axis=0) + 1e-300) if raw else _scores(self.values)
+        found = np.empty((len(outputs), len(self.components), len(self.components)))
+        for i, mine in enumerate(x.T[:, :, None]):
+            product = mine * x
+            if not raw:
+                others = x - mine * self.among[i]
+                product -= self.among[i] + mine * np.mean(product * mine, axis=0)
+                product -= others * np.mean(product * others, axis=0) / (np.mean(others**2, axis=0) + _ROUNDING**2)
+                # Of a component with two values, the square is linear and leaves only rounding.
+                product[:, abs(product).max(axis=0) < _ROUNDING] = 0
+            found[:, i] = _correlated(self.responses[:, outputs], product)
+        return found
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """`kind,first,second,output,correlation`, where the kind is `pair`, `output`, `product` or `raw product`."""
+        names, outputs = (np.array(list(map(str, each)), object) for each in (self.components, self.outputs))
+        if (rows := len(outputs) * len(names) * (len(names) + 2)) > _MOST_ROWS:
+            raise UserError(f"That is {rows:,} correlations, and the limit is {_MOST_ROWS:,}. Use fewer elements.")
+        (i, j), every = np.triu_indices(len(names)), list(range(len(outputs)))
+        parts: list[tuple[object, ...]] = [("pair", names[i[i < j]], names[j[i < j]], "", self.among[i, j][i < j])]
+        parts += [("output", names, "", name, row) for name, row in zip(outputs, self.with_outputs, strict=True)]
+        for kind, values in ("product", self.products(every)), ("raw product", self.products(every, raw=True)):
+            parts += [(kind, names[i], names[j], outputs[k], values[k, i, j]) for k in every]
+        columns = "kind", "first", "second", "output", "correlation"
+        return pd.concat([pd.DataFrame(dict(zip(columns, part, strict=True))) for part in parts], ignore_index=True)
 
     def __repr__(self) -> str:
         return f"<Correlations of {len(self.components)} components and {len(self.outputs)} outputs; see .table>"
 
 
-def correlations(components: list[Element], values: Array, outputs: list[Element], responses: Array) -> Correlations:
-    """From the (runs, components) `values` and the (runs, outputs) `responses`."""
-    x, y, count = _scores(values), _scores(responses), len(values)
-    among, sized = x.T @ x / count, values / (abs(values).max(axis=0) + 1e-300)
-    products, raw = np.empty((2, len(outputs), len(components), len(components)))
-    for i in range(len(components)):
-        mine = x[:, [i]]
-        product, others = mine * x - among[i], x - mine * among[i]
-        product -= mine * np.mean(product * mine, axis=0)
-        product -= others * np.mean(product * others, axis=0) / (np.mean(others**2, axis=0) + 1e-12)
-        products[:, i] = y.T @ _scores(product) / count
-        raw[:, i] = y.T @ _scores(sized[:, [i]] * sized) / count
-    return Correlations(components, outputs, among, y.T @ x / count, products, raw)
+def _correlated(first: Array, second: Array) -> Array:
+    return np.asarray(_scores(first).T @ _scores(second) / len(first))
 
 
 def _scores(values: Array) -> Array:

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ivcore import progress
 from ivcore.analysis.cautions import cautions
-from ivcore.analysis.correlations import Correlations, correlations
+from ivcore.analysis.correlations import Correlations
 from ivcore.analysis.featured import declared_scale, elements_at, featured, scale_name
 from ivcore.analysis.sensitivity import NOTABLE, Sensitivity, sensitivity
 from ivcore.analysis.shapley import Shares, shares
@@ -27,9 +28,10 @@ if TYPE_CHECKING:
     from ivcore.analysis.validation import Validation
 
 _FOLDS = 6
-_MOST_ELEMENTS = 400
+_MOST_ELEMENTS = 5000
 _WELL_EXPLAINED = 0.8
-_RUNS_A_COLUMN = 3
+_RUNS_A_COLUMN, _MOST_COLUMNS = 3, 150
+_MOST_SENTENCES = 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +42,9 @@ class Processes:
     processes: list[str]
     """The intermediates that vary, then the inputs that are passed through: in a direct emulator, all of them."""
     outputs: list[Element]
+    asked: list[Element]
+    """Those of `outputs` that were asked for by name. If there are any, the figures show them alone."""
+    dimensions: dict[str, tuple[str, ...]]
     descriptions: dict[str, str]
     scales: dict[str, str]
     drivers: Array
@@ -55,6 +60,21 @@ class Processes:
     def intermediates(self) -> list[str]:
         return [name for name in self.processes if name not in self.inputs]
 
+    @property
+    def shown(self) -> list[int]:
+        """The rows of `outputs` to speak of: those asked for, or else all."""
+        return [row for row, element in enumerate(self.outputs) if element in self.asked or not self.asked]
+
+    @property
+    def unclear(self) -> NDArray[np.bool_]:
+        """(outputs, processes) where a share cannot be told from 0."""
+        return ~(self.shares.shapley > self.error)
+
+    @property
+    def replaceable(self) -> NDArray[np.bool_]:
+        """(outputs, processes) where a process has a notable share, yet adds little to what the others tell."""
+        return (self.shares.shapley >= NOTABLE) & (self.shares.last < self.shares.shapley / 10)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each output element and process: `variable,at,process,shapley,error,first,last,scale,note`."""
@@ -65,19 +85,26 @@ class Processes:
         table = table.assign(**{name: values.ravel() for name, values in columns.items()})
         notes = {
             "constant, so it has no shares": np.isnan(shapley),
-            "not distinguishable from 0": ~(shapley > self.error),
-            "others can stand in for it": (shapley >= NOTABLE) & (self.shares.last < shapley / 10),
+            "not distinguishable from 0": self.unclear,
+            "others can stand in for it": self.replaceable,
         }
         note = np.select(list(notes.values()), list(notes), "").ravel()
         return table.assign(scale=table["variable"].map(self.scales), note=note)
 
     @cached_property
     def findings(self) -> list[str]:
-        """The leaders for the first and last element of each output, in sentences."""
-        sentences = []
-        for name in dict.fromkeys(element.variable for element in self.outputs):
-            rows = [row for row, element in enumerate(self.outputs) if element.variable == name]
-            sentences += [self._leaders(row) for row in sorted({rows[0], rows[-1]})]
+        """The leaders for the ends of each output, and what to bear in mind, in sentences."""
+        series = [list(rows) for _, rows in groupby(self.shown, lambda row: self.outputs[row].variable)]
+        ends = (0, -1) if 2 * len(series) <= _MOST_SENTENCES else (-1,)
+        rows = sorted({rows[end] for rows in series[:_MOST_SENTENCES] for end in ends})
+        sentences = [self._leaders(row) for row in rows]
+        if len(series) > _MOST_SENTENCES:
+            sentences.append(f"The table of `ivcore processes` has the other outputs too, {len(series)} in all.")
+        if self.intermediates and self.replaceable[rows].any():
+            sentences.append(
+                "Some processes move together, and divide the credit for what they share. A share says how much a "
+                "process tells of an output, not how far a fault in that process would move it."
+            )
         poorly = [str(self.outputs[row]) for row in np.flatnonzero(self.shares.explained < _WELL_EXPLAINED)]
         if poorly and self.intermediates:
             sentences.append(
@@ -90,7 +117,7 @@ class Processes:
         shapley, output = self.shares.shapley[row], self.outputs[row]
         if np.isnan(shapley).all():
             return f"{output} is constant, so it has no shares."
-        clear = [k for k in np.argsort(-shapley)[:3] if shapley[k] >= NOTABLE and shapley[k] > self.error[row, k]]
+        clear = [k for k in np.argsort(-shapley)[:3] if shapley[k] >= NOTABLE and not self.unclear[row, k]]
         if not clear:
             return f"No share of {output} stands out."
         return f"{output} owes most to {', '.join(f'{self.processes[k]} ({shapley[k]:.0%})' for k in clear)}."
@@ -111,9 +138,10 @@ def processes(
     `indices` spares computing `sensitivity(emulator)` again, and a study's also keeps this result in its cache.
     A `validation` decides the result's `cautions`.
     """
-    positions, record, inputs = featured(emulator, elements), emulator.record, emulator.space.names
+    asked = [] if elements is None else emulator.select(elements).elements
+    positions, record, inputs = featured(emulator, asked or None), emulator.record, emulator.space.names
     if (count := sum(map(len, positions.values()))) > _MOST_ELEMENTS:
-        raise UserError(f"That is {count:,} elements, and the limit is {_MOST_ELEMENTS}. Ask for fewer.")
+        raise UserError(f"That is {count:,} elements, and the limit is {_MOST_ELEMENTS:,}. Ask for fewer.")
     varying = [name for name in emulator.variables if name in emulator.blocks["stage 1"]]
     inside = {name: positions[name] for name in varying}
     outside = {name: found for name, found in positions.items() if name in emulator.specification.outputs}
@@ -129,12 +157,14 @@ def processes(
         inputs=inputs,
         processes=[*varying, *(inputs[k] for k in through)],
         outputs=outputs,
+        asked=[element for element in asked if element in outputs],
+        dimensions={name: tuple(emulator.variables[name].grid.coords) for name in positions},
         descriptions={name: emulator.specification.variables[name].description for name in positions},
         scales={name: scale_name(declared_scale(emulator, name)) for name in positions},
         drivers=np.vstack([*(_drivers(indices, name) for name in varying), np.eye(len(inputs))[through]]),
         shares=found,
         error=error,
-        correlations=correlations(elements_at(emulator, inside), _values(emulator, inside), outputs, responses),
+        correlations=Correlations(elements_at(emulator, inside), _values(emulator, inside), outputs, responses),
         cautions=cautions(emulator, validation=validation),
     )
 
@@ -156,10 +186,10 @@ def _drivers(indices: Sensitivity, name: str) -> Array:
 
 
 def _affordable(blocks: list[Array]) -> list[Array]:
-    """With too few runs for all the components, the largest processes keep their leading principal directions."""
+    """Where the components are too many, the largest processes keep their leading principal directions."""
     sizes = np.array([block.shape[1] for block in blocks])
     most = sizes.max()
-    while most > 1 and np.minimum(sizes, most).sum() * _RUNS_A_COLUMN > len(blocks[0]):
+    while most > 1 and np.minimum(sizes, most).sum() > min(len(blocks[0]) / _RUNS_A_COLUMN, _MOST_COLUMNS):
         most -= 1
     return [
         np.linalg.svd(standardised(block)[0], full_matrices=False).U[:, :most] if block.shape[1] > most else block

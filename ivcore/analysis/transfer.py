@@ -13,6 +13,7 @@ from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.screening import usable_runs
 from ivcore.emulation.second_stage import passed_through
+from ivcore.schema.elements import Grid
 from ivcore.schema.errors import listing
 from ivcore.schema.space import Array
 
@@ -52,15 +53,23 @@ def shared_positions(a: Side, b: Side) -> tuple[dict[str, tuple[list[int], list[
     for name in (name for name in a.runs.grids if name in b.runs.grids):
         units = [side.emulator.specification.variables[name].unit for side in (a, b)]
         mine, theirs = a.runs.grids[name], b.runs.grids[name]
-        where = {theirs.at(position): position for position in range(theirs.size)}
-        in_a = [position for position in range(mine.size) if mine.at(position) in where]
+        in_a, in_b = _matched(mine, theirs)
         if all(units) and units[0] != units[1]:
             notes.append(f"{name} is not compared, as its units differ: {units[0]} and {units[1]}.")
         elif not in_a:
             notes.append(f"{name} is not compared, as none of its labels is in both.")
         else:
-            shared[name] = in_a, [where[mine.at(position)] for position in in_a]
+            shared[name] = in_a, in_b
     return shared, notes
+
+
+def _matched(mine: Grid, theirs: Grid) -> tuple[list[int], list[int]]:
+    """The positions in each of the elements that both have. Two series match whatever their axes are called."""
+    if list(mine.coords.items()) == list(theirs.coords.items()):
+        return list(range(mine.size)), list(range(mine.size))
+    where = {theirs.at(position): position for position in range(theirs.size)}
+    pairs = {position: where[at] for position in range(mine.size) if (at := mine.at(position)) in where}
+    return list(pairs), list(pairs.values())
 
 
 def transfer(source: Side, target: Side) -> tuple[list[dict[str, Any]], list[str]]:

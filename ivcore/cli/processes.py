@@ -40,9 +40,9 @@ def processes(
     result = Study.open(study).processes(elements)
     if correlations:
         table = result.correlations.required().table
-        sizes = table["correlation"].abs()[table["kind"] != "raw product"].sort_values(ascending=False, kind="stable")
+        ranked = table.dropna().sort_values("correlation", key=abs, ascending=False, kind="stable")
         for kind, meaning in _KINDS.items():
-            if len(rows := table.loc[sizes.index].query("kind == @kind").head(MOST_ROWS // 4)):
+            if len(rows := ranked[ranked["kind"] == kind].head(MOST_ROWS // 4)):
                 say(f"The strongest correlations {meaning}:")
                 show_table(rows.loc[:, (rows != "").any()].drop(columns="kind").round(3))
                 say()
@@ -51,7 +51,7 @@ def processes(
         table = result.table
         say_findings({"Findings": result.findings})
         shown = table if len(table) <= MOST_ROWS else table[~(table["shapley"] < NOTABLE)]
-        show_table(shown.round(3), most_rows=_MOST_ROWS_SHOWN)
+        show_table(shown.round(3).replace(-0.0, 0.0), most_rows=_MOST_ROWS_SHOWN)
         say("\nshapley is a process's fair share of the variance; an element's shares add up to the part explained.")
         say("first is what the process tells alone, even as a mere correlate; last is what it adds to all the others.")
         say("error is half the width of a 95% interval for shapley.")
@@ -89,14 +89,13 @@ def compare(
         most_rows=_MOST_ROWS_SHOWN,
     )
     say(
-        f"\ndistance runs from 0 (alike) to 1 (no overlap). Beyond {result.threshold:.2f}, first at first_at, it differs."
+        f"\ndistance runs from 0 (alike) to 1 (no overlap), and a variable differs if it passes {result.threshold:.2f}."
     )
+    say("first_at is the first element at which it does.")
     if len(result.stage_2):
         say("\nEach one's stage 2, given the other's processes:")
         show_table(result.stage_2.round(3), most_rows=_MOST_ROWS_SHOWN)
-        say(
-            "\nnrmse is the error over the sd between runs; outside is the share of runs unlike any that it learnt from."
-        )
+        say("\nnrmse is the error over the sd between runs; outside is the share of runs unlike its own.")
     _finish(result.table, out, result.cautions)
     if figure is not None:
         from ivcore.report.comparison import compared_ranges

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from ivcore.analysis.processes import Processes
 from ivcore.schema.space import Array
 
-LEAST_BAND = 0.04
-MOST_PROCESSES, MOST_OUTPUTS = 24, 6
-
-_ALIKE = 0.1
+_MOST_PROCESSES, _MOST_OUTPUTS = 24, 6
+_MOST_BANDS = 32
+_LEAST_SHARES = (0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.15)
+_LEAST_INTO = 0.04
+_ALIKE = (0.1, 0.2, 0.3, 0.5, np.inf)
 _STARTS, _SWEEPS = 30, 6
 
 Order = NDArray[np.intp]
@@ -31,41 +32,53 @@ class Flow:
     """(inputs, processes)"""
     onward: Array
     """(processes, outputs)"""
+    unclear: NDArray[np.bool_]
+    """(processes, outputs) the shares that cannot be told from 0 at any element of the node."""
+    least: tuple[float, float]
+    """The least share that has a band, into the processes and onward from them."""
 
     @classmethod
     def of(cls, result: Processes) -> Self:
         shapley = result.shares.shapley
         nodes = _output_nodes(result)
-        nodes = [nodes[round(k)] for k in np.linspace(0, len(nodes) - 1, min(len(nodes), MOST_OUTPUTS))]
         means = np.reshape([shapley[rows].mean(axis=0) for rows in nodes], (len(nodes), shapley.shape[1]))
-        onward = _wide(means.T)
-        processes = np.sort(np.argsort(-means.sum(axis=0), kind="stable")[:MOST_PROCESSES])
+        onward, least_onward = _wide(means.T, _LEAST_SHARES[0], min(means.shape[1], _MOST_PROCESSES))
+        processes = np.sort(np.argsort(-means.sum(axis=0), kind="stable")[:_MOST_PROCESSES])
         if not result.intermediates:
             processes = np.flatnonzero(onward.any(axis=1))
-        onward, into = onward[processes], _wide(result.drivers[processes].T)
+        onward, (into, least_into) = onward[processes], _wide(result.drivers[processes].T, _LEAST_INTO, len(processes))
         inputs = np.flatnonzero(into.any(axis=1))
         # The elements of a series stay in the order of time.
         is_free = len({result.outputs[rows[0]].variable for rows in nodes}) == len(nodes)
         left, middle, right = untangled(into[inputs], onward, is_free)
         bands = into[inputs][left][:, middle], onward[middle][:, right]
-        return cls(inputs[left], processes[middle], [nodes[k] for k in right], *bands)
+        processes, nodes = processes[middle], [nodes[k] for k in right]
+        unclear = np.array([result.unclear[rows].all(axis=0) for rows in nodes], bool).reshape(means.shape)
+        return cls(inputs[left], processes, nodes, *bands, unclear.T[processes], (least_into, least_onward))
 
 
 def _output_nodes(result: Processes) -> list[list[int]]:
+    """Series are cut into ever fewer stretches until the nodes fit; then the study's first outputs are taken."""
     nodes: list[list[int]] = []
-    for row in np.flatnonzero(~np.isnan(result.shares.explained)).tolist():
-        is_same = nodes and result.outputs[nodes[-1][0]].variable == result.outputs[row].variable
-        if is_same and np.ptp(result.shares.shapley[[*nodes[-1], row]], axis=0).max() <= _ALIKE:
-            nodes[-1].append(row)
-        else:
-            nodes.append([row])
-    return nodes
+    for alike in (-1, *_ALIKE) if result.asked else _ALIKE:
+        nodes = []
+        for row in (row for row in result.shown if not np.isnan(result.shares.explained[row])):
+            is_same = nodes and result.outputs[nodes[-1][0]].variable == result.outputs[row].variable
+            if is_same and np.ptp(result.shares.shapley[[*nodes[-1], row]], axis=0).max() <= alike:
+                nodes[-1].append(row)
+            else:
+                nodes.append([row])
+        if len(nodes) <= _MOST_OUTPUTS:
+            break
+    return nodes[:_MOST_OUTPUTS]
 
 
-def _wide(shares: Array) -> Array:
-    """Without the thin shares. Noise can take a column's sum past 1, and its bands must fit their node."""
-    shares = np.where(shares >= LEAST_BAND, shares, 0.0)
-    return np.asarray(shares / np.maximum(shares.sum(axis=0), 1))
+def _wide(shares: Array, floor: float, processes: int) -> tuple[Array, float]:
+    """As many of the largest shares as the eye can follow, and the least that such a share may be."""
+    most = max(_MOST_BANDS, 2.5 * processes)
+    fitting = (least for least in _LEAST_SHARES if least >= floor and np.sum(shares >= least) <= most)
+    least = next(fitting, _LEAST_SHARES[-1])
+    return np.where(shares >= least, shares, 0.0), least
 
 
 def crossings(bands: Array) -> float:

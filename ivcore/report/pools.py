@@ -56,7 +56,7 @@ def pool_diagram(specification: Specification) -> Figure:
         arrow.set(mutation_scale=14, color=MUTED, linewidth=1.3, zorder=2)
         axes.add_patch(arrow)
         # A little before the middle, so that the labels of two crossing arrows do not meet.
-        along, step = (0.5 if bend else 0.44), end - start
+        along, step = (0.5 if bend else 0.36), end - start
         x, y = start + along * step + bend / 2 * np.array([step[1], -step[0]])
         clear = {"facecolor": "white", "linewidth": 0, "pad": 2}
         axes.text(

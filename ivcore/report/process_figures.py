@@ -38,10 +38,11 @@ def output_correlations(result: Processes, raw: bool = False) -> Figure:
     Products are centred and rid of their factors' own effects, unless `raw`. Up to three output elements are drawn.
     """
     found = result.correlations.required()
-    shown = np.linspace(0, len(found.outputs) - 1, min(len(found.outputs), MOST_OUTPUTS)).round().astype(int)
+    rows = result.shown
+    shown = [rows[round(k)] for k in np.linspace(0, len(rows) - 1, min(len(rows), MOST_OUTPUTS))]
     figure = Figure(figsize=(1.6 + (WIDTH - 1.6) * max(len(shown), 1.4) / MOST_OUTPUTS, 5.2), layout="constrained")
     grid = figure.subplots(2, len(shown), squeeze=False, sharex=True, sharey="row", height_ratios=[1, 1.6])
-    for row, above, below in zip(shown, *grid, strict=True):
+    for row, products, above, below in zip(shown, found.products(shown, raw), *grid, strict=True):
         values = found.with_outputs[row]
         above.bar(np.arange(len(values)) + 0.5, values, 0.8, color=[ORANGE if value < 0 else BLUE for value in values])
         for edge in _edges(found)[1][1:-1]:
@@ -51,7 +52,7 @@ def output_correlations(result: Processes, raw: bool = False) -> Figure:
         above.spines[:].set_visible(False)
         above.tick_params(length=0, labelsize=TEXT - 1, labelcolor=MUTED)
         label(above, str(found.outputs[row]), y="correlation of a component" * bool(row == shown[0]))
-        mesh = _heat_map(below, found, (found.raw_products if raw else found.products)[row], by_element=False)
+        mesh = _heat_map(below, found, products, by_element=False)
     _colour_bar(figure, mesh, list(grid[1]), f"correlation of a {'raw' if raw else 'centred'} product")
     return figure
 
