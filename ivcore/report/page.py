@@ -16,7 +16,7 @@ from ivcore.analysis.sensitivity import Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
-from ivcore.report.sections import Section, discrepancy, drivers, inputs, trust, variables, waves
+from ivcore.report.sections import Section, discrepancy, drivers, inputs, processes, trust, variables, waves
 from ivcore.report.style import PIXELS_AN_INCH, save
 from ivcore.study.validating import fullest_validation
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 # In the order of the page. One that has nothing to say of a study gives None.
 SECTIONS: list[Callable[["Report"], Section | None]] = [
+    processes.section,
     trust.section,
     variables.section,
     drivers.section,
