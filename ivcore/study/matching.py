@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from ivcore import progress
+from ivcore.analysis.discrepancy import RealSystem
 from ivcore.analysis.matching import Match, match
 from ivcore.analysis.meeting import left_to_gain
 from ivcore.runs.store import DONE, write_lock
@@ -59,6 +60,8 @@ def make_wave(study: "Study") -> StudyMatch:
         with blamed_on(study.file_path):
             region = match(before, emulator, beliefs, study.fitted_runs).region
         waves.save_last(study, region, training.ids, training.fingerprint)
+    wave = region.waves[-1]
+    notes += RealSystem(emulator).notes(t.scale.part.variable for t in wave.targets if t.index in wave.allowances)
     return StudyMatch(before, region, notes=tuple(notes))
 
 
