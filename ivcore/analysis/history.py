@@ -80,8 +80,8 @@ def history(matches: Sequence[Match], runs: "Mapping[Any, xr.DataArray]") -> His
         }
     )
     beliefs = pd.concat([each.table.assign(wave=k) for k, each in enumerate(matches, start=1)], ignore_index=True)
-    said = [each.sentences[len(each.wave.adjustments)] for each in matches[:-1]]
-    said += [*last.sentences, *_of_runs(judged), *_of_inputs(inputs), *_of_ranges(ranges)]
+    said = [sentence for each in matches[:-1] for sentence in each.sentences[len(each.wave.adjustments) :]]
+    said += [*last.sentences, *_of_runs(judged), *_of_inputs(inputs), *_of_ranges(ranges, len(matches))]
     sample = dict(zip(region.space.names, region.space.from_unit(region.estimate.points).T, strict=True))
     projection = project(region, list(inputs["input"][:_MOST_NAMED]))
     return History(table, tuple(said), beliefs, inputs, ranges, projection, judged, sample)
@@ -157,12 +157,13 @@ def _of_inputs(inputs: pd.DataFrame) -> list[str]:
     return said
 
 
-def _of_ranges(ranges: pd.DataFrame | None) -> list[str]:
+def _of_ranges(ranges: pd.DataFrame | None, waves: int) -> list[str]:
     if ranges is None:
         return []
+    evidence = "the outputs" if waves == 1 else "the outputs and the earlier waves"
     narrowest = ranges[ranges["share"] < _NARROWED].sort_values("share").drop_duplicates("variable").head(_MOST_NAMED)
     return [
-        f"To agree with the outputs, {Element(variable=row['variable'], at=row['at'])} must lie from "
+        f"To agree with {evidence}, {Element(variable=row['variable'], at=row['at'])} must lie from "
         f"{span(row['lower'], row['upper'])}. Over the box it spans {span(row['lower_before'], row['upper_before'])}."
         for row in narrowest.to_dict("records")
     ] or ["The outputs hardly narrow the range of any intermediate."]

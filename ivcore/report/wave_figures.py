@@ -202,12 +202,12 @@ def _elements(runs: JudgedRuns, which: str) -> tuple[Figure, list[tuple[Axes, Ar
 
 def _is_wide(values: Array) -> bool:
     finite = values[np.isfinite(values)]
-    return bool(finite.size and 0 < 100 * finite.min() < finite.max())
+    return bool(finite.size and finite.min() > 0 and 30 * np.quantile(finite, 0.1) < finite.max())
 
 
 def _dots(axes: Axes, x: Array, y: Array, colour: str, name: str, crowd: int) -> None:
     size = float(np.clip(110 / np.sqrt(crowd + 1), 3, 5.5))
-    axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=0.8, label=name, rasterized=True, clip_on=False)
+    axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=0.8, label=name, rasterized=True)
 
 
 def _log(axes: Axes, which: str) -> None:

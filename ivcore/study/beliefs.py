@@ -1,5 +1,6 @@
 """A study's beliefs: those in its file, and the rows of its table of observations."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 _NUMBERS = [key for key in Observation.model_fields if key != "element"]
 _NAMES = ["element", "variable", "at"]
+_AN_ERROR = re.compile(r"sd$|discrep", re.IGNORECASE)
 
 
 def read_beliefs(study: "Study") -> tuple[Beliefs, list[str]]:
@@ -47,7 +49,7 @@ def _read_observations(path: Path, study: "Study") -> tuple[list[Observation], l
         if "value" not in table or ("element" in table) == ("variable" in table):
             raise UserError("it needs a column `value`, and either `element` or `variable` and `at`. Name them so.")
         # Other columns are the user's own, but a misspelt error would be lost unseen.
-        for header in (name for name in table.columns if name.casefold().endswith("sd") and name not in _NUMBERS):
+        for header in (name for name in table.columns if _AN_ERROR.search(name) and name not in _NUMBERS):
             raise UserError(f"there is no key {header!r}. {suggestion(header, _NUMBERS)}")
         for line, row in zip(table.index, table.to_dict("records"), strict=True):
             cells = {key: row[key] for key in (*_NAMES, *_NUMBERS) if key in row and not pd.isna(row[key])}

@@ -1,13 +1,13 @@
 """Finds, before runs are spent, the mistakes in `study.toml` that only the fit would meet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ivcore.plugin.backend import Backend
 from ivcore.plugin.discovery import create
 from ivcore.plugin.reducer import Reducer
 from ivcore.runs.names import distinct_dimensions
 from ivcore.runs.results import Coords
-from ivcore.schema.elements import Grid
+from ivcore.schema.elements import Element, Grid
 from ivcore.schema.errors import UserError, blamed_on, suggestion
 from ivcore.schema.specification import Specification
 from ivcore.schema.study_file import StudyFile
@@ -38,14 +38,19 @@ def check_fit_settings(specification: Specification) -> None:
     check_layouts(specification, known)
 
 
-def check_layouts(specification: Specification, layouts: Mapping[str, Coords]) -> None:
-    """Check `keep` and `aggregate` for the variables whose labels are known."""
+def check_layouts(specification: Specification, layouts: Mapping[str, Coords], believed: Sequence[str] = ()) -> None:
+    """Check `keep`, `aggregate` and the `believed` elements, for the variables whose labels are known."""
+    elements = [Element.from_text(text, specification.variables) for text in believed]
     taken = ["run", *specification.inputs, *specification.variables]
     for name, coords in distinct_dimensions(layouts, taken).items():
-        _check_elements(name, specification.key_of(name), specification.variables[name], coords)
+        grid = _checked_grid(name, specification.key_of(name), specification.variables[name], coords)
+        with blamed_on("beliefs"):
+            for element in elements:
+                if element.variable == name and element.at:
+                    grid.position(element.at)
 
 
-def _check_elements(name: str, key: str, variable: Variable, coords: Coords) -> None:
+def _checked_grid(name: str, key: str, variable: Variable, coords: Coords) -> Grid:
     over = variable.aggregate.over if variable.aggregate else None
     if over is not None and over not in coords:
         raise UserError(f"{key}.aggregate.over: no dimension {over!r}. {suggestion(over, coords)}")
@@ -53,3 +58,4 @@ def _check_elements(name: str, key: str, variable: Variable, coords: Coords) -> 
     with blamed_on(f"{key}.keep"):
         for label in variable.keep:
             grid.position(label)
+    return grid

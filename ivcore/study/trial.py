@@ -59,8 +59,10 @@ def try_study(study: "Study", simulator: Simulator) -> Trial:
             f"The run at {described(point)} failed: {outcome.reason.removesuffix('.')}. "
             f"Mend the simulator, or {study.file_path}."
         )
+    beliefs = study.beliefs
+    believed = [each.element for each in beliefs.constraints] + [each.element for each in beliefs.observations]
     with blamed_on(study.file_path):
-        check_layouts(specification, outcome.coords)
+        check_layouts(specification, outcome.coords, believed)
     return Trial(point, seconds, _table(specification, outcome))
 
 

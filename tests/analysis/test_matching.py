@@ -235,3 +235,31 @@ def test_beliefs_stay_out_of_the_specification():
     files = StudyFile.parse(plain), StudyFile.parse(plain | {"observations": [seen("y", 1, 1)], "match": {"cutoff": 2}})
     assert files[1].beliefs() == believing(seen("y", 1, 1), cutoff=2)
     assert specify(files[0], Declaration()) == specify(files[1], Declaration())
+
+
+def test_a_line_misses_a_far_target_and_finds_one_a_millionth_wide():
+    x = np.linspace(0, 1, 20)
+    fitted = ivcore.fit({"x": x, "y": x}, ["x"], [], {"y": {"transform": "none"}})
+    conflict = match(Region(fitted.space), fitted, believing(seen("y", 5, 0.01))).conflict
+    assert conflict.least_implausibility == pytest.approx(400, rel=0.01)
+    assert conflict.beliefs == ("y = 5 (sd 0.01)",)
+    assert conflict.volume_bound < 1e-6
+    narrow = match(Region(fitted.space), fitted, believing(seen("y", 0.3, 1e-6 / 6))).region
+    assert narrow.volume == pytest.approx(1e-6, rel=0.3)
+
+
+def test_an_sd_and_a_relative_one_agree_and_no_variance_is_taken_for_one(emulator):
+    relative = {"element": "total", "value": 2, "relative_sd": 0.05}
+    found = [Wave(emulator, believing(each)).implausibility(POINTS[:50]) for each in (seen("total", 2, 0.1), relative)]
+    np.testing.assert_allclose(*found)
+    with pytest.raises(UserError, match="variance"):
+        believing({"element": "total", "value": 2, "variance": 0.01})
+
+
+def test_the_scatter_of_a_noisy_simulator_counts_as_the_emulators_variance():
+    x = np.linspace(0, 1, 150)
+    runs = {"x": x, "y": x + 0.05 * np.random.default_rng(0).normal(size=len(x))}
+    fitted = ivcore.fit(runs, ["x"], [], {"y": {"transform": "none"}})
+    assert match(Region(fitted.space), fitted, believing(seen("y", 0.5, 0))).region.volume == pytest.approx(
+        0.3, rel=0.25
+    )

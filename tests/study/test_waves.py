@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ivcore import UserError
+from ivcore.analysis.matching import wave
 from ivcore.cli import app
 from ivcore.runs.store import write_lock
 from ivcore.study import waves
@@ -161,6 +162,12 @@ def test_an_empty_region_stops_runs_until_the_beliefs_are_revised(fitted, toy_st
     assert toy_study(FLUX).match().region.volume > 0.5
 
 
+def test_the_check_before_a_wave_is_given_the_fitted_runs(fitted, monkeypatch):
+    monkeypatch.setattr(wave, "checks", checks := Mock(wraps=wave.checks))
+    fitted.match()
+    assert checks.call_args.args[2].identical(fitted.fitted_runs)
+
+
 def test_waves_resume_and_stop_when_nothing_is_left_to_gain(toy_study):
     study = toy_study(FLUX + OBSERVED.format(1))
     study.run(4)
@@ -217,6 +224,8 @@ def test_a_table_of_observations_skips_and_counts_missing_values(fitted, toy_stu
         ("element,value\ny,1\n", "line 2: .*Give sd"),
         ("element,value,sd\nyy,1,1\n", "line 2: .*Did you mean 'y'"),
         ("element,value,sd,discrepency_sd\ny,1,1,1\n", "Did you mean 'discrepancy_sd'"),
+        ("element,value,sd,discrepancy\ny,1,1,1\n", "Did you mean 'discrepancy_sd'"),
+        ("element,value,variance\ny,1,1\n", "Give sd"),
         ("name,value,sd\ny,1,1\n", "needs a column"),
         ("element,value,sd\ny,,1\n", "nothing to match. Skipped 1"),
     ],
@@ -229,10 +238,16 @@ def test_a_faulty_table_is_refused_before_any_run(toy_study, text, message):
     assert not study.runs_path.exists()
 
 
+def test_check_finds_a_belief_about_a_day_that_does_not_exist(toy_study):
+    assert "flux[11]" in ivcore("check", toy_study(FLUX.replace("10", "11")).folder, code=2)
+
+
 def test_commands_work_straight_after_a_wave(fitted, tmp_path):
     (tmp_path / "points.csv").write_text("a,b\n0.1,1\n0.9,1\n")
     before = ivcore("sensitivity", fitted.folder)
     assert "Wave 1 leaves" in ivcore("match", fitted.folder, "--out", tmp_path / "wave.csv")
+    ivcore("match", fitted.folder, "--ranges", tmp_path / "ranges.csv")
+    assert pd.read_csv(tmp_path / "ranges.csv")["at"].tolist() == [10, 20, 30]
     assert pd.read_csv(tmp_path / "wave.csv").removed[0] == pytest.approx(1 - TRUE_SHARE, abs=0.04)
     ivcore("predict", fitted.folder, tmp_path / "points.csv")
     ivcore("validate", fitted.folder)

@@ -74,7 +74,7 @@ def project(region: Region, inputs: Sequence[str] | None = None) -> Projection:
     low, high = np.zeros(len(columns)), np.ones(len(columns))
     if len(points) > 1:
         first, last = points[:, columns].min(axis=0), points[:, columns].max(axis=0)
-        margin = np.where(space.is_integer[columns], 1, last - first + 1e-9)
+        margin = np.where(space.is_integer[columns], 1, (last - first) / 2 + 1e-9)
         low, high = np.maximum(first - margin, 0), np.minimum(last + margin, 1)
     grid = _Cells(columns, low, high - low)
     depth, cells = np.zeros((len(names), len(names), CELLS, CELLS)), grid.of(points)
@@ -103,11 +103,10 @@ class _Cells:
         """(m, k), below 0 or from `CELLS` up outside the window."""
         return np.floor((points[:, self.columns] - self.low) / self.width * (CELLS - 1e-9)).astype(np.intp)
 
-    def put(self, points: Array, place: int, cells: NDArray[np.intp], rng: np.random.Generator) -> None:
-        """Move those of the points that lie elsewhere along one input into these cells."""
-        rows = self.of(points)[:, place] != cells
-        unit = (cells[rows] + rng.random(rows.sum())) / CELLS
-        points[rows, self.columns[place]] = self.low[place] + self.width[place] * unit
+    def put(self, points: Array, place: int, cells: NDArray[np.intp]) -> None:
+        """Move the points along one input, just far enough to lie in these cells."""
+        low, high = self.low[place] + self.width[place] * np.add.outer([1e-6, 1 - 1e-6], cells) / CELLS
+        points[:, self.columns[place]] = np.clip(points[:, self.columns[place]], low, high)
 
 
 def _least(region: Region, grid: _Cells) -> Array:
@@ -140,8 +139,8 @@ def _least(region: Region, grid: _Cells) -> Array:
             if search:
                 sizes = 0.4 * np.exp(-3 * rng.random((len(a), 1)))
                 points = np.clip(points + sizes * rng.normal(size=points.shape), 0, 1)
-            grid.put(points, i, a, rng)
-            grid.put(points, j, b, rng)
+            grid.put(points, i, a)
+            grid.put(points, j, b)
             tried.append(points)
         consider(np.vstack(tried))
     return np.minimum(least, least.transpose(1, 0, 3, 2))

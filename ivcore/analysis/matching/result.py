@@ -92,11 +92,16 @@ class Match:
         share = f"{percent(region.volume)} of the original space (standard error {error})"
         kept = f", which is {percent(min(region.volume / self.before.volume, 1))} of the region before it"
         said.append(f"Wave {len(region.waves)} leaves {share}{kept if self.before.waves else ''}.")
-        if (alone := self.outputs_alone) is not region and alone.volume > region.volume:
+        alone = self.outputs_alone
+        # The two volumes are estimated apart, so a small difference between them means nothing.
+        if alone.volume - region.volume > 2 * np.hypot(alone.volume_error, region.volume_error):
             said.append(
-                f"Outputs alone would have left {percent(alone.volume)}. The beliefs about intermediates rule out "
+                f"{'In this wave, outputs' if self.before.waves else 'Outputs'} alone would have left "
+                f"{percent(alone.volume)}. The beliefs about intermediates rule out "
                 f"{percent(1 - region.volume / alone.volume)} of that."
             )
+        elif alone is not region:
+            said.append("In this wave, the beliefs about intermediates rule out little that the outputs do not.")
         return tuple(said)
 
     def compatible(self, elements: Elements = None) -> "pd.DataFrame":
