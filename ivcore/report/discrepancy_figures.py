@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from ivcore.analysis.discrepancy import Discrepancies
 from ivcore.analysis.discrepancy.result import Effect
@@ -12,6 +13,7 @@ from ivcore.schema.errors import UserError, suggestion
 
 MOST_PROCESSES = 12
 
+_PALE = "#9ccbe8"
 _MOST_ELEMENTS = 6
 _COLUMNS, _BINS, _MOST_DECADES = 4, 30, 6
 
@@ -25,14 +27,14 @@ def ranking(result: Discrepancies) -> Figure:
         element, table = result.elements[place], result.table
         rows = table[(table["variable"] == element.variable) & (table["at"] == element.at)].head(MOST_PROCESSES)
         sds, y = np.sqrt(rows[["variance", "low", "high", "emulator_variance"]]), np.arange(len(rows))
-        axes.barh(y, sds["variance"], 0.7, color=np.where(rows["rank"] == 1, BLUE, "#9ccbe8").tolist())
+        axes.barh(y, sds["variance"], 0.7, color=np.where(rows["rank"] == 1, BLUE, _PALE).tolist())
         axes.hlines(y, sds["low"], sds["high"], color=INK, linewidth=0.9, label="90% of the runs")
         axes.plot(sds["emulator_variance"], y, "|", color=ORANGE, ms=10, mew=1.8, label="stage 2's own sd")
         for height, share, end in zip(y, rows["share"], sds.max(axis=1), strict=True):
             axes.text(end, height, f"  {percent(share)}", color=MUTED, size=TEXT - 1, va="center")
         axes.set_yticks(y, map(plain, rows["process"]), color=INK)
         axes.set(xlim=(0, 1.25 * sds.max(axis=None) or 1), ylim=(len(rows) - 0.4, -0.6))
-        axes.ticklabel_format(axis="x", scilimits=(-2, 4))
+        axes.ticklabel_format(axis="x", scilimits=(-3, 4))
         label(axes, str(element), f"induced sd of {_scaled(result, element)}")
     legend(figure)
     return figure
@@ -47,8 +49,10 @@ def spreads(result: Discrepancies, element: str | None = None) -> Figure:
     figure, found = panels(len(effects), height=2.0, columns=_COLUMNS)
     for index, ((name, effect), axes) in enumerate(zip(effects.items(), found, strict=True)):
         least, low, _, high, most = (effect.quantiles[:, place] - effect.quantiles[:, place, 2:3]).T
-        axes.vlines(effect.values, least, most, color=BLUE, alpha=0.35, linewidth=0.6, label="95% of perturbations")
-        axes.vlines(effect.values, low, high, color=BLUE, linewidth=1.5, label="50%")
+        # One broken line is far quicker to draw, and smaller to keep, than a line for each run.
+        x, gaps = effect.values.repeat(3), np.full(len(low), np.nan)
+        axes.plot(x, np.c_[least, most, gaps].ravel(), color=_PALE, linewidth=0.7, label="95% of perturbations")
+        axes.plot(x, np.c_[low, high, gaps].ravel(), color=BLUE, linewidth=1.5, solid_capstyle="butt", label="50%")
         axes.axhline(0, color=RULE, linewidth=0.7, zorder=0)
         axes.sharey(found[0])
         axes.ticklabel_format(scilimits=(-2, 4))
@@ -70,6 +74,7 @@ def variances(result: Discrepancies, element: str | None = None) -> Figure:
     for index, (name, values, axes) in enumerate(zip(effects, every, found, strict=True)):
         axes.stairs(np.histogram(values.clip(least), edges)[0], edges, fill=True, color=BLUE)
         axes.set(xscale="log", xlim=edges[[0, -1]])
+        axes.xaxis.set(major_locator=LogLocator(numticks=4), major_formatter="{x:.0e}")
         axes.minorticks_off()
         axes.sharey(found[0])
         label(axes, name, f"variance of {_scaled(result, result.elements[place])}", "" if index % _COLUMNS else "runs")

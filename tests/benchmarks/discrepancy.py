@@ -10,6 +10,7 @@ import sys
 import time
 from itertools import combinations, product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import one_core  # noqa: F401
@@ -57,15 +58,19 @@ def known():
 
 
 def npzd(folder):
-    tables = []
+    tables, leaders, elements = [], [], ["PON[9]", "PON[106]", "PON[365]"]
     for seed in SEEDS:
         (home := Path(folder, f"npzd-{seed}")).mkdir(parents=True, exist_ok=True)
         (home / "study.toml").write_text(Npzd.example().replace("seed = 1", f"seed = {seed}"), "utf-8")
         study = ivcore.Study.open(home)
         study.run(RUNS)
         emulator, start = study.fit(), time.process_time()
-        tables.append(discrepancy(emulator, ["PON[9]", "PON[106]", "PON[365]"]).table.assign(seed=seed))
+        tables.append(discrepancy(emulator, elements).table.assign(seed=seed))
         print(f"design {seed}: {time.process_time() - start:.2f} s of CPU")
+        for penalty in (0.01, 1.0):
+            with patch("ivcore.analysis.discrepancy.cloud._THIN", penalty):
+                leaders.append(discrepancy(emulator, elements).table.groupby("at").head(1).assign(penalty=penalty))
+    print("The largest variance with other penalties:", pd.concat(leaders).value_counts(["penalty", "at", "process"]))
     is_same = True
     for day, rows in pd.concat(tables).groupby("at", sort=False):
         ranks, shares = (rows.pivot_table(column, "process", "seed") for column in ("rank", "share"))

@@ -16,7 +16,7 @@ from ivcore.schema.space import Array
 _THIN = 0.1
 _LINKED = 0.05
 _SLIGHT_PENALTY = 1e-3
-_MOST_RUNS_FOR_CURVES = 500
+_MOST_RUNS_FOR_SURFACES, _LEAST_SPARE_RUNS = 500, 5
 
 
 class Cloud:
@@ -36,11 +36,15 @@ class Cloud:
         variances, self._directions = np.linalg.eigh(np.atleast_2d(np.cov(self.runs.T, bias=True)))
         self._variances = np.maximum(variances, 1e-12)
         # Shrinks a move along each thin direction, and leaves the others whole.
-        self.filter: Array = self._directions * np.minimum(self._variances / _THIN, 1) @ self._directions.T
+        self._filter = self._directions * np.minimum(self._variances / _THIN, 1) @ self._directions.T
         self._regularised: dict[str, Ridge] = {}
 
     def arguments(self, unit: Array, components: Array) -> Array:
         return np.hstack([(unit[:, self._through] - self._centre) / self._spread, components])
+
+    def believed(self, moves: Array) -> Array:
+        """Moves shrunk along the thin directions within each process. None spills into another process."""
+        return np.concatenate([moves[..., own] @ self._filter[own, own] for own in self.columns.values()], axis=-1)
 
     def is_outside(self, arguments: Array) -> NDArray[np.bool_]:
         """Which points lie farther from the centre than any run, by Mahalanobis distance or in one argument."""
@@ -58,19 +62,28 @@ class Cloud:
     def collinear(self) -> dict[str, list[str]]:
         """For each argument, the others that the runs cannot tell it from, the closest first."""
         found = {}
+        curves = {name: self._fixed_by(self.runs[:, its], degree=3) for name, its in self.columns.items()}
         for name, mine in self.columns.items():
             others = {other: its for other, its in self.columns.items() if other != name}
-            shared = {other: float(np.linalg.norm(self.filter[mine, its], 2)) for other, its in others.items()}
-            found[name] = [other for other in sorted(shared, key=lambda k: -shared[k]) if shared[other] > _LINKED]
-            if others and not found[name] and self._follows(mine, *others.values()):
-                found[name] = [other for other, its in others.items() if self._follows(mine, its)] or list(others)
+            shared = {other: float(np.linalg.norm(self._filter[mine, its], 2)) for other, its in others.items()}
+            closest = sorted(shared, key=lambda other: -shared[other])
+            found[name] = [other for other in closest if shared[other] > _LINKED or curves[other][mine].any()]
+            if others and not found[name] and self._follows_the_rest(mine):
+                found[name] = closest
         for name, linked in found.items():
             for other in linked:
                 found[other] += [name] * (name not in found[other])
         return found
 
-    def _follows(self, mine: slice, *others: slice) -> bool:
-        """Whether the others fix one of these components, along a curve that correlations would miss."""
-        runs = self.runs[:: -(-len(self.runs) // _MOST_RUNS_FOR_CURVES)]
-        fit = Ridge.fit(np.hstack([runs[:, its] for its in others]), runs[:, mine], _SLIGHT_PENALTY)
-        return bool(fit.unexplained.min() < _THIN)
+    def _fixed_by(self, given: Array, degree: int) -> NDArray[np.bool_]:
+        """Which arguments all but follow from a sum of polynomials in the columns of `given`."""
+        terms = np.hstack([given[:, :1] ** 0, *(given**power for power in range(1, degree + 1))])
+        errors, spare = self.runs - terms @ np.linalg.lstsq(terms, self.runs)[0], len(terms) - terms.shape[1]
+        return np.asarray((np.sum(errors**2, axis=0) < _THIN * spare) & (spare >= _LEAST_SPARE_RUNS))
+
+    def _follows_the_rest(self, mine: slice) -> bool:
+        """Whether the others together fix one of these components, by a small difference or along a surface."""
+        rest, few = np.delete(self.runs, mine, axis=1), slice(None, None, -(-len(self.runs) // _MOST_RUNS_FOR_SURFACES))
+        if self._fixed_by(rest, degree=1)[mine].any():
+            return True
+        return bool(Ridge.fit(rest[few], self.runs[few, mine], _SLIGHT_PENALTY).unexplained.min() < _THIN)

@@ -1,5 +1,6 @@
 """The perturbation experiment: one process at a time, around runs of the simulator."""
 
+from itertools import compress
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -76,7 +77,10 @@ def _outputs(emulator: Emulator, elements: Elements) -> Selection:
     selection = emulator.select(elements)
     if others := [part.variable for part in selection.parts if part.variable not in outputs]:
         raise UserError(f"{others[0]} is not an output that varies. Choose elements of {listing(outputs)}.")
-    return selection
+    is_masked = np.concatenate([np.isnan(part.prepared.constant[part.positions]) for part in selection.parts])
+    if is_masked.all():
+        raise UserError(f"No run has a value of {listing(selection.elements)}. Choose other elements.")
+    return emulator.select(list(compress(selection.elements, ~is_masked))) if is_masked.any() else selection
 
 
 def _perturbations(

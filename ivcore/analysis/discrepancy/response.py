@@ -91,7 +91,7 @@ class Response:
         collinear = {name for name in self.perturbations if cloud.collinear.get(name)}
         before = after = stage.mean(unit, components)[:, None]
         if separate := self.perturbations.keys() - collinear:
-            moves = self.moves(arguments, separate) @ cloud.filter[:, -components.shape[1] :]
+            moves = cloud.believed(self.moves(arguments, separate))[..., -components.shape[1] :]
             moved = (components[:, None] + moves).reshape(-1, components.shape[1])
             after = stage.mean(unit.repeat(self.draws, axis=0), moved).reshape(shape)
         if collinear:
@@ -114,5 +114,5 @@ class Response:
         whole = _Unreduced(
             prepared.grid, prepared.transform, prepared.reduction, prepared.spread, prepared.constant, prepared.modes
         )
-        stage = replace(stage, function=perturbed, variables={**stage.variables, part.variable: whole})
-        return stage.mean(unit, components)[:, part.positions]
+        changed = replace(stage, function=perturbed, variables={**stage.variables, part.variable: whole})
+        return changed.mean(unit, components)[:, part.positions]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 # A process takes a lower rank than the one above it only if their variances differ by this factor.
-_GAP, _COLLINEAR_GAP = 1.1, 2.0
+_GAP, _COLLINEAR_GAP = 1.25, 2.0
 _OFTEN_OUTSIDE = 0.2
 _UNSURE = 0.25
 _MOST_FINDINGS = 6
