@@ -37,4 +37,6 @@ class Record:
         span = np.ptp(np.quantile(values, [0.1, 0.9], axis=0), axis=0)
         is_far = abs(values - np.median(values, axis=0)) > span
         is_wild = is_far & (errors > _WILD_ERRORS * np.median(errors, axis=0)) & (errors > _WILD_SPANS * span)
-        return sorted(self.ids[is_wild.any(axis=1)].tolist())
+        # One replicate that strays from its fellows shows the simulator's noise.
+        point = np.unique(self.inputs, axis=0, return_inverse=True)[1]
+        return sorted(self.ids[~np.isin(point, point[~is_wild.any(axis=1)])].tolist())

@@ -121,7 +121,7 @@ def mahalanobis_distances(validation: Validation) -> Figure:
     figure.set_figwidth(7)
     for row, components in enumerate(blocks.values()):
         band = np.divide(components[0].expected, len(components[0].pivoted))
-        axes.hlines(row, band[0], band[1], RULE, linewidth=9, label="" if row else "95% of a correct block's")
+        axes.hlines(row, band[0], band[1], RULE, linewidth=9, label="" if row else "95% range if correct")
         ratios = [each.mahalanobis / len(each.pivoted) for each in components]
         axes.plot(ratios, [row] * len(ratios), "o", color=BLUE, ms=4, label=None if row else "a component")
     axes.set_xscale("log", base=2)

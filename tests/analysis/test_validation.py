@@ -81,6 +81,14 @@ def test_a_large_study_holds_out_only_enough_runs(monkeypatch):
     assert row.nrmse == pytest.approx(0.02 / float(data.flux.std()), rel=0.4)
 
 
+def test_replicates_count_as_one_point_and_a_stray_one_is_not_wild(monkeypatch):
+    monkeypatch.setattr(methods, "_ENOUGH_HELD_OUT", 40)
+    data = runs(35).isel(run=np.repeat(np.arange(35), 2))
+    data["flux"] = data.flux + 0.01 * np.random.default_rng(1).normal(size=70) + 5 * (np.arange(70) == 3)
+    tested = validate(ivcore.fit(data, UNIT, outputs="flux"), data).variables["flux"]
+    assert (tested.runs, tested.points, tested.wild_runs) == (70, 35, [])
+
+
 def test_too_few_runs_to_hold_any_out_is_explained():
     with pytest.raises(UserError, match="1 of 3 runs held out"):
         validate(ivcore.fit(runs(3), UNIT, outputs="flux"), runs(3))
@@ -95,6 +103,7 @@ def test_too_few_runs_to_hold_any_out_is_explained():
         (0.1, 0.85, 300, "overconfident"),
         (0.1, 0.85, 20, "good"),
         (0.1, 0.92, 100_000, "good"),
+        (1e-6, 0.4, 300, "good"),
     ],
 )
 def test_verdicts_go_by_effect_size(nrmse, coverage, count, expected):

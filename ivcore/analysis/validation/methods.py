@@ -51,8 +51,10 @@ def cross_validate(emulator: Emulator, runs: Ensemble, elements: Elements = None
     """Test the way in which `emulator` was made from its usable `runs`, by making it anew without each fold."""
     emulator.select(elements)
     specification = emulator.specification
-    masks = folds(runs.points, 10 if len(runs) <= _TINY_STUDY else 5, specification.seed)
-    used = masks[: 1 + np.searchsorted(np.cumsum([mask.sum() for mask in masks]), _ENOUGH_HELD_OUT)]
+    # Replicates say little more of the emulator than their point does.
+    distinct = np.unique(runs.points, axis=0, return_index=True)[1]
+    masks = folds(runs.points, 10 if len(distinct) <= _TINY_STUDY else 5, specification.seed)
+    used = masks[: 1 + np.searchsorted(np.cumsum([mask[distinct].sum() for mask in masks]), _ENOUGH_HELD_OUT)]
 
     def refit(mask: NDArray[np.bool_]) -> Trial:
         try:
@@ -64,7 +66,8 @@ def cross_validate(emulator: Emulator, runs: Ensemble, elements: Elements = None
     with progress.task("Refitting without each fold", len(used)) as advance:
         trials = counted_map(refit, used, advance)
     tested = sum(len(trial.runs) for trial in trials)
-    method = f"{tested:,} runs, each held out of a new fit ({len(used)} of {len(masks)} folds)"
+    of_all = f" of {len(masks)}" * (len(used) < len(masks))
+    method = f"{tested:,} runs, each held out of a new fit ({len(used)}{of_all} folds)"
     return _scored(emulator, trials, elements, method)
 
 

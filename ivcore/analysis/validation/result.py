@@ -82,8 +82,8 @@ def _rows(tested: Tested, columns: NDArray[np.bool_]) -> Iterator[dict[str, Any]
         pooled = scores.pooled(columns)
         if route == "reduction":
             pooled["coverage"] = np.nan
-        error = pooled["nrmse"] * (1 if route in ("reduction", "stage 2") else np.sqrt(1 - tested.noise))
-        judged = verdict(error, pooled["coverage"], tested.runs)
+        noise = 0.0 if route in ("reduction", "stage 2") else tested.noise
+        judged = verdict(pooled["nrmse"], pooled["coverage"], tested.points, noise)
         yield {
             "route": route,
             **pooled,
@@ -107,4 +107,4 @@ def _cure(tested: Tested, route: str, columns: NDArray[np.bool_], error: float) 
         cures.append(f"set through = true for {listing(tested.sufficiency.inputs)}")
     else:
         cures.append('try transform = "log", or add runs' if tested.wants_log else "add runs")
-    return "; ".join(cures)
+    return "; otherwise ".join(cures)

@@ -15,6 +15,8 @@ LEVELS: tuple[float, ...] = (0.025, 0.25, 0.5, 0.75, 0.975, *_STRATA.tolist())
 
 FAIR_ERROR, POOR_ERROR = 0.2, 0.5
 LEAST_COVERAGE = 0.88
+HARMLESS_ERROR = 0.001
+"""An error this small misleads nobody, whatever the intervals claim."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,11 +57,17 @@ class Scores:
         }
 
 
-def verdict(nrmse: float, coverage: float, runs: int) -> str:
-    """Judged by the size of a fault. With few runs, coverage must also be lower than chance would explain."""
+def verdict(nrmse: float, coverage: float, points: int, noise: float = 0.0) -> str:
+    """Judged by the size of a fault. With few points, coverage must also be lower than chance would explain.
+
+    `noise` is the share of the squared error that no emulator could remove.
+    """
+    if nrmse < HARMLESS_ERROR:
+        return "good"
+    nrmse *= np.sqrt(1 - noise)
     if nrmse > POOR_ERROR:
         return "poor"
-    if coverage < min(LEAST_COVERAGE, 0.95 - 3 * np.sqrt(0.95 * 0.05 / runs)):
+    if coverage < min(LEAST_COVERAGE, 0.95 - 3 * np.sqrt(0.95 * 0.05 / points)):
         return "overconfident"
     if np.isnan(nrmse):
         return "constant"

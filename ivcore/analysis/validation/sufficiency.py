@@ -14,7 +14,7 @@ LEAST_EFFECT = 0.03
 """In sds of the output. Even an exact stage 2 leaves a small error that the inputs can predict."""
 
 _LEAST_SHARE = 0.2
-_STANDARD_ERRORS = 2.0
+_STANDARD_ERRORS = 3.0
 _NAMED_SHARE = 0.25
 _MOST_RUNS, _MOST_COMPONENTS = 300, 3
 
@@ -46,17 +46,20 @@ def sufficiency(emulator: Emulator, output: str) -> Sufficiency:
     for column in np.argsort(-sizes)[: min(_MOST_COMPONENTS, np.sum(sizes > LEAST_EFFECT))]:
         error = errors[:, [column]]
         fit = Fit.of(backend_of(specification, output), inputs, inputs[:, :0], error, specification.seed)
-        before, after = (error - error.mean()) ** 2, (error - fit.held_out().mean) ** 2
-        gain = float(np.mean(before - after))
-        # Each run's vote is bounded, so that a few large errors can neither make nor hide a finding.
-        votes = (before - after) / (before + after + 1e-300)
-        is_clear = votes.mean() > _STANDARD_ERRORS * votes.std() / np.sqrt(len(votes))
-        if is_clear and gain > max(LEAST_EFFECT**2, _LEAST_SHARE * before.mean()):
+        # Clipping and ranks keep a few extreme runs from making or hiding a finding.
+        predicted = fit.held_out().mean.clip(error.min(), error.max())
+        gain = float(error.var() - np.mean((error - predicted) ** 2))
+        is_large = gain > max(LEAST_EFFECT**2, _LEAST_SHARE * error.var())
+        if is_large and _rank_correlation(error, predicted) > _STANDARD_ERRORS / np.sqrt(len(error)):
             effects = _total_effects(fit.scaled, inputs, random.permutation(inputs))
             named = (effects >= _NAMED_SHARE * effects.max()) & ~passed_through(specification)
             if named.any():
                 return Sufficiency(tuple(emulator.space.names[k] for k in np.argsort(-effects) if named[k]), gain**0.5)
     return Sufficiency()
+
+
+def _rank_correlation(one: Array, other: Array) -> float:
+    return float(np.corrcoef(np.hstack([one, other]).argsort(axis=0).argsort(axis=0).T)[0, 1])
 
 
 def _total_effects(block: ScaledBlock, points: Array, others: Array) -> Array:

@@ -41,6 +41,8 @@ class Tested:
     """For each route, the (5, 3, elements) quantiles of those runs at 2.5, 25, 50, 75 and 97.5%."""
     noise: float
     """The share of the squared error that is the scatter of replicates, which no emulator can predict."""
+    points: int
+    """How many distinct points the tested runs lie at."""
     wants_log: bool
     wild_runs: list[int]
     sufficiency: Sufficiency | None
@@ -79,7 +81,8 @@ class Tested:
             examples=truth[examples],
             boxes=boxes,
             noise=_noise(emulator, name, trials),
-            wants_log=is_skewed and scale.name == "none",
+            points=sum(len(np.unique(trial.runs.points, axis=0)) for trial in trials),
+            wants_log=is_skewed and scale.name == "none" and prepared.transform.name != "log",
             wild_runs=emulator.record.wild_runs(name) if prepared.size else [],
             sufficiency=separates if route == "stacked" else None,
         )

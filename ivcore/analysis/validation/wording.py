@@ -7,6 +7,7 @@ import numpy as np
 
 from ivcore.analysis.featured import OWN_UNITS, percent
 from ivcore.analysis.validation.result import MOSTLY, Validation
+from ivcore.analysis.validation.scores import HARMLESS_ERROR, LEAST_COVERAGE
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import listing
 
@@ -17,7 +18,6 @@ _MEANINGS = {
     "overconfident": "has intervals that are too narrow",
     "constant": "is constant",
 }
-_NEGLIGIBLE = 0.001
 
 
 def findings(validation: Validation) -> dict[str, list[str]]:
@@ -39,13 +39,16 @@ def _trust(validation: Validation) -> Iterator[str]:
                 f": the error is {percent(row['nrmse'])} of the spread between runs{scale}, and the 95% intervals "
                 f"held {row['coverage']:.0%} of the true values"
             )
+        if row["nrmse"] < HARMLESS_ERROR and row["coverage"] < LEAST_COVERAGE:
+            sentence += ". They are too narrow, but the misses are too small to matter"
         if noise := validation.variables[row["variable"]].noise:
             sentence += f". The simulator's own noise makes {noise:.0%} of the squared error, and is excused"
         yield f"{sentence}."
     for judged, meaning in _MEANINGS.items():
         rows = summary[(summary["route"] == "stage 1") & (summary["verdict"] == judged)]
         if len(rows):
-            error = "" if rows["nrmse"].isna().all() else f" (error up to {percent(rows['nrmse'].max())})"
+            largest = "largest " * (len(rows) > 1)
+            error = "" if rows["nrmse"].isna().all() else f" ({largest}error: {percent(rows['nrmse'].max())})"
             subject = "Each of the intermediates" if len(rows) > 1 else "The intermediate"
             yield f"{subject} {listing(rows['variable'])} {meaning}{error}."
     for name, tested in validation.variables.items():
@@ -56,7 +59,7 @@ def _trust(validation: Validation) -> Iterator[str]:
 def _sources(validation: Validation) -> Iterator[str]:
     for name, rows in validation.summary.groupby("variable", sort=False):
         errors, route = dict(zip(rows["route"], rows["nrmse"], strict=True)), validation.variables[str(name)].route
-        if not errors[route] > _NEGLIGIBLE:
+        if not errors[route] > HARMLESS_ERROR:
             continue
         is_reduction = errors.get("reduction", 0) >= MOSTLY * errors[route]
         if route == "stage 1" and rows["verdict"].iloc[-1] == "good":
@@ -64,12 +67,13 @@ def _sources(validation: Validation) -> Iterator[str]:
         parts = []
         if is_reduction:
             parts.append(f"Most is lost in reducing it to a few components ({percent(errors['reduction'])}).")
-        elif {"stage 2", "chained"} <= errors.keys():
-            is_second = errors["stage 2"] >= MOSTLY * errors["chained"]
-            step = "stage 2, from the intermediates to it" if is_second else "stage 1, in predicting the intermediates"
+        elif "stage 2" in errors:
+            whole = errors.get("chained", errors[route])
+            is_second = errors["stage 2"] >= MOSTLY * whole
+            step = "stage 2, which leads on from them" if is_second else "stage 1, which predicts them"
             parts.append(
-                f"Most is lost in {step}: the error is {percent(errors['stage 2'])} from the true intermediates, and "
-                f"{percent(errors['chained'])} from predicted ones."
+                f"On the way through the intermediates, most is lost in {step}. The error is "
+                f"{percent(errors['stage 2'])} from their true values, and {percent(whole)} from predicted ones."
             )
         if {"stacked", "direct"} <= errors.keys():
             parts.append(
