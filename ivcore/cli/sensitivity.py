@@ -15,9 +15,12 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
+    from ivcore.analysis.sensitivity import Sensitivity
+
 _MOST_ROWS_SHOWN = 200
 _MEANINGS = {
-    "total": "first is the share of the variance that it accounts for alone; total adds what it does with others.",
+    "total": "first is the share of the variance that an input or group accounts for alone; total adds what it does "
+    "with others.",
     "closed": "interaction is what a pair adds to its two first-order shares; closed is the sum of all three.",
     "shapley": "Inside the region the inputs depend on one another, so these are not Sobol indices. first is what an "
     "input tells alone, even as a mere correlate; the shapley shares divide the variance among the inputs.",
@@ -40,7 +43,7 @@ def sensitivity(
     out: Out = None,
 ) -> None:
     """Show which inputs drive each component: Sobol indices."""
-    from ivcore.analysis.sensitivity import IDLE, Measures
+    from ivcore.analysis.sensitivity import Measures
     from ivcore.study import Study
 
     asked = {"--pairs": pairs, "--group": group, "--main-effects": main_effects, "--surprises": surprises}
@@ -57,13 +60,10 @@ def sensitivity(
         show_table(result.main_effects, out)
         say("\neffect is the element's mean with the input at that value, less its overall mean.")
     elif surprises:
-        show_table(result.surprises, out, _MOST_ROWS_SHOWN)
-        say("\nOnly intermediates with a driven_by are checked. total is the input's greatest, and at is where.")
+        _show_surprises(result, out)
     else:
         _show_shares(result.table, out)
-        if result.inactive:
-            kind = "intermediate" if result.responses.emulator.specification.intermediates else "output"
-            say(f"Inactive for every {kind}, with totals under {IDLE}: {listing(result.inactive)}.")
+        _say_inactive(result)
         if len(result.surprises):
             say(f"Departures from what driven_by expects: {len(result.surprises)}. List them with --surprises.")
     for caution in result.cautions:
@@ -80,6 +80,36 @@ def _groups(texts: list[str]) -> dict[str, list[str]]:
     return groups
 
 
+def _say_inactive(result: "Sensitivity") -> None:
+    from ivcore.analysis.sensitivity import IDLE
+
+    if result.inactive:
+        kind = "intermediate" if result.responses.emulator.specification.intermediates else "output"
+        say(f"Inactive for every {kind}, with totals under {IDLE}: {', '.join(result.inactive)}.")
+    if result.too_vague:
+        say(f"No input can be called inactive for {listing(result.too_vague)}: the emulator is too vague. Add runs.")
+    elif bypassing := [name for name in result.inactive if name not in result.inactive_for(list(result.scales))]:
+        say(f"Of those, these still act on an output: {', '.join(bypassing)}.")
+
+
+def _show_surprises(result: "Sensitivity", out: "Path | None") -> None:
+    if not any(entry.driven_by for entry in result.responses.emulator.specification.intermediates.values()):
+        raise UserError('No intermediate says what is meant to act on it. Give one driven_by = ["INPUT", ...].')
+    _show_rounded(result.surprises, result.surprises, out)
+    if result.surprises.empty:
+        say("\nNo surprises: every intermediate with a driven_by follows it.")
+    else:
+        say("\nOnly intermediates with a driven_by are checked. total is the input's greatest, and at is where.")
+
+
+def _show_rounded(shown: "pd.DataFrame", whole: "pd.DataFrame", out: "Path | None") -> None:
+    if out is not None:
+        write_table(whole, out)
+        warn(f"Wrote {out}")
+    # Adding 0 turns -0 into 0.
+    show_table(shown.assign(**(shown.select_dtypes(float).round(3) + 0)), most_rows=_MOST_ROWS_SHOWN)
+
+
 def _show_shares(table: "pd.DataFrame", out: "Path | None") -> None:
     from ivcore.analysis.sensitivity import IDLE, NOTABLE
 
@@ -87,10 +117,7 @@ def _show_shares(table: "pd.DataFrame", out: "Path | None") -> None:
     judge = next(column for column in ("interaction", "shapley", "mu_star", "total") if column in table)
     least = IDLE if judge == "interaction" else NOTABLE
     shown = table if len(table) <= MOST_ROWS else table[~(table[judge] < least)]
-    show_table(shown.round(3), most_rows=_MOST_ROWS_SHOWN)
+    _show_rounded(shown, table, out)
     say(f"\n{meaning}\nEach error is half the width of a 95% interval.")
     if len(shown) < len(table):
         say(f"Rows with {judge} under {least} are left out here; --out writes all {len(table):,}.")
-    if out is not None:
-        write_table(table, out)
-        warn(f"Wrote {out}")

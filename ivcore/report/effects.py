@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ivcore.analysis.featured import declared_scale, featured
 from ivcore.analysis.sensitivity import NOTABLE, Sensitivity
@@ -11,10 +13,11 @@ from ivcore.report.figures import MOST_PANELS, along, quantity, series_of, title
 from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, TEXT, label, panels, plain
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
+from ivcore.schema.space import Array
 
 _COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933", "#882255", "#8c6d4f")
 _MOST_CURVES = 4
-_LEAST_NAMED_BAND = 0.12
+_LEAST_NAMED_BAND, _LETTERS_ACROSS = 0.09, 36
 _LEGEND_COLUMNS = 6
 
 
@@ -70,11 +73,9 @@ def shares_along_series(sensitivity: Sensitivity) -> Figure:
         first = pd.DataFrame(rows["first"].to_numpy().reshape(len(labels), -1), columns=sensitivity.inputs).clip(0)
         bands = np.vstack([first[list(colours)].T, first.drop(columns=list(colours)).sum(axis=1)])
         axes.stackplot(x, bands, colors=[*colours.values(), RULE], edgecolor="white", linewidth=0.3)
-        middles, inner = bands.cumsum(axis=0) - bands / 2, abs(x - (x.min() + x.max()) / 2) <= 0.36 * np.ptp(x)
-        for input_name, band, middle in zip(colours, np.nan_to_num(bands) * inner, middles, strict=False):
-            if band[widest := band.argmax()] >= _LEAST_NAMED_BAND:
-                text = plain(input_name)[:14]
-                axes.text(x[widest], middle[widest], text, color="white", size=TEXT - 1, ha="center", va="center")
+        bands = np.nan_to_num(bands)
+        for input_name, band, top in zip(colours, bands, bands.cumsum(axis=0), strict=False):
+            _name_band(axes, input_name, x, top - band, top)
         axes.set(xlim=(x.min(), x.max()), ylim=(0, 1))
         axes.set_yticks([0, 0.5, 1], ["0", "50%", "100%"])
         scale = sensitivity.scales[name]
@@ -84,6 +85,18 @@ def shares_along_series(sensitivity: Sensitivity) -> Figure:
     texts = [*map(plain, colours), "other inputs"]
     figure.legend(keys, texts, loc="outside upper left", ncols=columns, frameon=False, fontsize=TEXT - 1)
     return figure
+
+
+def _name_band(axes: Axes, name: str, x: Array, bottom: Array, top: Array) -> None:
+    """Writes the name where the band has most room for it, if it has enough anywhere."""
+    order, places = np.argsort(x), np.linspace(x.min(), x.max(), _LETTERS_ACROSS)
+    if (width := len(name) + 3) > len(places):
+        return
+    low, high = (sliding_window_view(np.interp(places, x[order], edge[order]), width) for edge in (bottom, top))
+    low, high = low.max(axis=1), high.min(axis=1)
+    if (high - low)[best := (high - low).argmax()] >= _LEAST_NAMED_BAND:
+        middle = places[best : best + width].mean(), (low[best] + high[best]) / 2
+        axes.text(*middle, plain(name), color="white", size=TEXT - 1, ha="center", va="center")
 
 
 def _colours(sensitivity: Sensitivity) -> dict[str, str]:

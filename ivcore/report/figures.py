@@ -52,13 +52,13 @@ def principal_variables(emulator: Emulator, runs: "Mapping[Any, xr.DataArray]") 
 
 
 def variance_shares(sensitivity: Sensitivity) -> Figure:
-    """A heat map of first-order indices, with a row for each element and a column for each input."""
+    """The paper's Table 4.4: first-order indices by element and input, in brackets where they could be 0."""
     elements, shares = sensitivity.elements[-MOST_ROWS:], sensitivity.first[-MOST_ROWS:]
-    rows, columns = shares.shape
+    errors, (rows, columns) = sensitivity.first_error[-MOST_ROWS:], shares.shape
     inputs = [plain(name) for name in sensitivity.inputs]
     longest = max(len(plain(str(element))) for element in elements), max(map(len, inputs))
     cell = min(0.8, max(0.3, (WIDTH - 1.2) / columns))
-    upright = longest[1] * 0.072 > cell + 0.02
+    upright = longest[1] * 0.078 > cell
     size = 0.6 + 0.08 * longest[0] + cell * columns, 0.5 + upright * 0.075 * longest[1] + 0.21 * rows
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot()
@@ -66,7 +66,8 @@ def variance_shares(sensitivity: Sensitivity) -> Figure:
     for row, column in np.argwhere(shares >= NOTABLE):
         share = shares[row, column]
         colour = "white" if share > 0.5 else INK
-        axes.text(column + 0.5, row + 0.54, f"{100 * share:.0f}", ha="center", va="center", color=colour, size=TEXT - 1)
+        text = f"{100 * share:.0f}" if share > errors[row, column] else f"({100 * share:.0f})"
+        axes.text(column + 0.5, row + 0.54, text, ha="center", va="center", color=colour, size=TEXT - 1)
     for row in np.flatnonzero(np.isnan(shares).all(axis=1)):
         axes.text(0.1, row + 0.54, "constant", va="center", color=MUTED, size=TEXT - 1)
     for edge in np.cumsum([len(list(group)) for _, group in groupby(element.variable for element in elements)])[:-1]:

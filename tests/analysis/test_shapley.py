@@ -1,8 +1,6 @@
-from itertools import combinations
-from math import comb
-
 import numpy as np
 import pytest
+from closed_forms import exact_shapley
 
 from ivcore import UserError
 from ivcore.analysis.shapley import shares
@@ -10,25 +8,6 @@ from ivcore.analysis.shapley import shares
 
 def singly(count):
     return [[index] for index in range(count)]
-
-
-def exact_shapley(covariance, weights, groups):
-    """For a linear response of Gaussian arguments, by going through every set of groups."""
-
-    def worth(chosen):
-        known = [column for group in chosen for column in groups[group]]
-        cross = (covariance @ weights)[known]
-        return cross @ np.linalg.solve(covariance[np.ix_(known, known)], cross) / (weights @ covariance @ weights)
-
-    count = len(groups)
-    return [
-        sum(
-            (worth([*others, group]) - worth(others)) / (count * comb(count - 1, size))
-            for size in range(count)
-            for others in combinations(set(range(count)) - {group}, size)
-        )
-        for group in range(count)
-    ]
 
 
 @pytest.mark.parametrize("seed", range(3))

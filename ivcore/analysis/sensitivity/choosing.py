@@ -60,8 +60,11 @@ def sensitivity(
     said = cautions(emulator, validation=validation)
     if method != "sobol":
         table = others.morris(responses) if method == "morris" else others.fast(responses)
-        return Measures(table, (*said, "The errors are sampling errors alone. The default method adds the emulator's."))
+        said += ("The errors are sampling errors alone. The default method adds the emulator's.",)
+        if method == "fast":
+            said += ("FAST is biased by up to a few hundredths: an input that does nothing gets a small total.",)
+        return Measures(table, said)
     if responses.unrealised:
         names = listing(responses.unrealised)
-        said += (f"The errors for {names} are sampling errors alone: the backend gives no joint realisations.",)
+        said += (f"The errors for {names} may be too small: the backend gives no joint realisations.",)
     return Sensitivity.of(responses, said) if region is None else Measures(others.within(responses, region), said)

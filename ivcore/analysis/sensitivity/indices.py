@@ -10,7 +10,7 @@ import pandas as pd
 
 from ivcore.analysis.featured import elements_at, featured
 from ivcore.analysis.sensitivity import sobol
-from ivcore.analysis.sensitivity.responses import Responses, Statistic, pooled
+from ivcore.analysis.sensitivity.responses import Responses, pooled
 from ivcore.analysis.sensitivity.tables import labelled, tabulated
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, suggestion
@@ -71,13 +71,23 @@ class Sensitivity:
         return tabulated(self.responses, {"input": self.inputs}, ("first", "total"), values, errors)
 
     @property
+    def too_vague(self) -> list[str]:
+        """The variables that are predicted so loosely that an input which seems idle may not be."""
+        return [name for name in self.scales if self.responses.unattributed(name) >= NOTABLE]
+
+    @property
     def inactive(self) -> list[str]:
         """The inputs that act on no intermediate or, if there are none, on no output."""
         specification = self.responses.emulator.specification
         return self.inactive_for(list(specification.intermediates or specification.outputs))
 
     def inactive_for(self, variables: Sequence[str]) -> list[str]:
-        """The inputs whose total index is under 1% throughout these variables. None, if all of those are constant."""
+        """The inputs whose total index is under 1% throughout these variables.
+
+        There are none if all of those are constant, or if one is `too_vague`.
+        """
+        if set(variables) & set(self.too_vague):
+            return []
         totals = self.greatest[self.greatest["variable"].isin(variables)].groupby("input", sort=False)["total"].max()
         return list(totals.index[totals < IDLE])
 
@@ -89,7 +99,8 @@ class Sensitivity:
         table = self.greatest[self.greatest["variable"].isin(list(meant))]
         is_meant = np.array([row["input"] in meant[row["variable"]] for row in table.to_dict("records")], dtype=bool)
         table = table.assign(surprise=np.where(is_meant, "meant to act, but does not", "acts, but is not meant to"))
-        return table[np.where(is_meant, table["total"] < IDLE, table["total"] >= NOTABLE)].reset_index(drop=True)
+        is_idle = (table["total"] < IDLE) & ~table["variable"].isin(self.too_vague)
+        return table[np.where(is_meant, is_idle, table["total"] >= NOTABLE)].reset_index(drop=True)
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -99,7 +110,7 @@ class Sensitivity:
             raise UserError("Only one input varies, so there are no pairs. Give another input a range.")
         if (rows := len(one) * len(self.elements)) > _MOST_PAIR_ROWS:
             raise UserError(f"That is {rows:,} rows of pairs, and the limit is {_MOST_PAIR_ROWS:,}. Ask for fewer.")
-        estimates = self._estimated(*sobol.of_pairs(len(self.inputs)))
+        estimates = self.responses.kept("pairs", lambda: self._estimated(sobol.of_pairs(len(self.inputs))))
         return tabulated(self.responses, {"input": one, "other": other}, ("interaction", "closed"), *estimates)
 
     def groups(self, groups: Mapping[str, Sequence[str]]) -> pd.DataFrame:
@@ -110,7 +121,7 @@ class Sensitivity:
             for member in (member for member in members if member not in self.inputs):
                 raise UserError(f"Group {name}: no varied input {member!r}. {suggestion(member, self.inputs)}")
         swaps = np.array([np.isin(self.inputs, members) for members in groups.values()])
-        estimates = self._estimated(swaps, sobol.first_and_total(len(swaps)))
+        estimates = self._estimated(sobol.of_groups(swaps))
         return tabulated(self.responses, {"group": list(groups)}, ("first", "total"), *estimates)
 
     @cached_property
@@ -130,16 +141,14 @@ class Sensitivity:
         grids = {name: prepared.grid for name, prepared in self.responses.emulator.variables.items()}
         series = {name: _SPREAD_ALONG_SERIES for name, grid in grids.items() if len(grid.shape) == 1 and grid.size > 1}
         wider = _with_spread(self.responses, series)
-        swaps, statistic = _singly(wider)
-        designs = sobol.scrambles(wider, sobol.rows_for(wider), swaps)
-        values = wider.kept("along_series", lambda: wider.measure(statistic, next(designs)))
+        scheme = sobol.of_inputs(len(self.inputs))
+        values = wider.kept("along_series", lambda: wider.measure(*next(scheme.scrambles(wider, scheme.rows(wider)))))
         table = labelled(wider, {"input": self.inputs})
         table[["first", "total"]] = values.reshape(-1, 2)
         return table[table["variable"].isin(list(series))].reset_index(drop=True)
 
-    def _estimated(self, swaps: sobol.Swaps, statistic: Statistic) -> tuple[Array, Array]:
-        repeats = sobol.repeated(self.responses, swaps, statistic, sobol.rows_for(self.responses))
-        return pooled(repeats, sobol.emulator_error(self.responses, swaps, statistic))
+    def _estimated(self, scheme: sobol.Scheme) -> tuple[Array, Array]:
+        return pooled(scheme.repeated(self.responses), scheme.emulator_error(self.responses))
 
     def __repr__(self) -> str:
         title = f"<Sensitivity of {len(self.elements)} elements to {len(self.inputs)} inputs; see .table>"
@@ -148,14 +157,14 @@ class Sensitivity:
 
 def _indices(responses: Responses) -> tuple[Array, Array, pd.DataFrame]:
     """(elements, inputs, 2) indices, their errors, and the table of greatest totals."""
-    swaps, statistic = _singly(responses)
+    scheme = sobol.of_inputs(len(responses.inputs))
     wider = _with_spread(responses, dict.fromkeys(responses.emulator.variables, _SPREAD))
-    repeats = np.array(sobol.repeated(wider, swaps, statistic, sobol.rows_for(wider)))
+    repeats = np.array(scheme.repeated(wider))
     places = {element: place for place, element in enumerate(wider.elements)}
     own = list(repeats[:, [places[element] for element in responses.elements]])
     totals = labelled(wider, {"input": wider.inputs}).assign(total=repeats[..., 1].mean(axis=0).ravel()).dropna()
     greatest = totals.loc[totals.groupby(["variable", "input"], sort=False)["total"].idxmax()]
-    return *pooled(own, sobol.emulator_error(responses, swaps, statistic)), greatest.reset_index(drop=True)
+    return *pooled(own, scheme.emulator_error(responses)), greatest.reset_index(drop=True)
 
 
 def _main_effects(responses: Responses, levels: Array) -> Array:
@@ -163,17 +172,13 @@ def _main_effects(responses: Responses, levels: Array) -> Array:
     from scipy.stats import qmc
 
     count, curves = len(responses.inputs), []
-    others = qmc.Sobol(count, rng=responses.random()).random(sobol.rows_for(responses) // 8)
+    others = qmc.Sobol(count, rng=responses.random()).random(sobol.of_inputs(count).rows(responses) // 8)
     for varied in np.eye(count, dtype=bool):
         points = responses.from_unit(np.where(varied, levels[:, None, None], others).reshape(-1, count))
         parts = responses.parts(len(points))
         means = np.hstack([part.at(points).reshape(len(levels), len(others), -1).mean(axis=1) for part in parts])
         curves.append(means - means.mean(axis=0))
     return np.moveaxis(np.array(curves), 2, 0)
-
-
-def _singly(responses: Responses) -> tuple[sobol.Swaps, Statistic]:
-    return np.eye(len(responses.inputs), dtype=bool), sobol.first_and_total(len(responses.inputs))
 
 
 def _with_spread(responses: Responses, counts: Mapping[str, int]) -> Responses:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ivcore import progress
-from ivcore.analysis.sensitivity.responses import REPEATS, Responses, Statistic, pooled
+from ivcore.analysis.sensitivity.responses import REPEATS, Responses, Statistic, changes_in, pooled
 from ivcore.analysis.sensitivity.tables import tabulated
 from ivcore.analysis.shapley import shares
 from ivcore.schema.space import Array
@@ -80,7 +80,7 @@ def within(responses: Responses, region: Sampled) -> pd.DataFrame:
             repeats.append(responses.measure(shares_at(batch), batch))
             advance(1)
         few = points[: responses.realisable_points]
-        estimates = pooled(repeats, responses.emulator_error(shares_at(few), few))
+        estimates = pooled(repeats, responses.emulator_error(changes_in(shares_at(few)), few, len(few)))
         advance(1)
     return tabulated(responses, {"input": responses.inputs}, ("first", "shapley"), *estimates)
 

@@ -20,6 +20,9 @@ from ivcore.schema.space import Array
 Statistic = Callable[[Array], Array]
 """From (points, columns) values, each column with mean 0 and sd 1, to (columns, ...) results."""
 
+Changes = Callable[[Array, Array], Array]
+"""From (points, columns) medians and (realisations, points, columns) values to (realisations, columns, ...) changes."""
+
 Keep = Callable[[str, object, Callable[[], Any]], Any]
 """Given a result's name, its arguments and the way to compute it, gives the result: perhaps one kept from before."""
 
@@ -30,7 +33,7 @@ REPEATS = 4
 
 _REALISATIONS = 100
 _MOST_VALUES = 20_000_000
-_MOST_EXACT_POINTS, _LEAST_EXACT_POINTS = 1500, 600
+_MOST_EXACT_POINTS, _LEAST_EXACT_POINTS = 1000, 600
 _ROUNDING = 1e-6
 
 
@@ -63,6 +66,14 @@ class Responses:
         blocks = self.emulator.last_blocks
         return [name for name in self._variables if name in blocks and not blocks[name].covaries]
 
+    def unattributed(self, variable: str) -> float:
+        """A 95% bound on the share of the variance that the fit may have put down to the wrong inputs.
+
+        Realisations take the fitted model as right, even in dropping an input. But the share that it cannot
+        predict could belong to any input, and the runs measure a variance only to within √(2 / runs) of itself.
+        """
+        return float(1.96 * np.sqrt(2 / self.emulator.runs) * min(self.emulator.errors[variable], 1) ** 2)
+
     @property
     def realisable_points(self) -> int:
         """How many points to realise at. The cost is their cube, for each block."""
@@ -83,27 +94,26 @@ class Responses:
         """(elements, ...) a statistic of the medians; NaN for an element that is constant or masked."""
         return np.concatenate([part._apply(statistic, part.at(points)) for part in self.parts(len(points))])
 
-    def emulator_error(self, statistic: Statistic, points: Array) -> Array:
-        """(elements, ...) how far the statistic strays from that of the medians, in 95% of joint realisations.
-
-        Both are taken at the same points, so most of the sampling error cancels. What remains widens the result.
-        """
+    def emulator_error(self, changes: Changes, points: Array, realised: int) -> Array:
+        """(elements, ...) the size that `changes` stays under, in 95% of joint realisations at the first points."""
         emulator, unrealised = self.emulator, self.unrealised
+        unit, seed = emulator.space.to_unit(points[:realised]), emulator.specification.seed
 
         def strays(part: Responses) -> Array:
-            name, values = part.elements[0].variable, part.at(points)[None]
+            name, medians = part.elements[0].variable, part.at(points)
+            drawn = medians[None, :realised]
             if name not in unrealised:
-                unit, seed = emulator.space.to_unit(points), emulator.specification.seed
                 drawn = realise(emulator, unit, emulator.select(part.elements), _REALISATIONS, seed, noise=False)
-                values = np.concatenate([values, declared_scale(emulator, name).forward(drawn)])
+                drawn = declared_scale(emulator, name).forward(drawn)
+            with np.errstate(all="ignore"):
+                values, mean, sd = standardised(medians)
+                gaps = abs(changes(values, (drawn - mean) / sd))
             # A realisation can leave the domain of a declared scale. It then counts as the largest stray there is.
-            results = _where_defined(statistic, np.hstack(list(values)))
-            results = results.reshape(len(values), len(part.elements), *results.shape[1:])
-            gaps = np.nan_to_num(abs(results - results[0]), nan=1.0)
-            return np.asarray(np.quantile(gaps, 0.95, axis=0, method="higher"))
+            stray = np.quantile(np.fmin(gaps, 1), 0.95, axis=0, method="higher")
+            return np.asarray(np.hypot(stray, self.unattributed(name)))
 
         singly = [replace(self, elements=elements) for elements in self._variables.values()]
-        parts = [part for each in singly for part in each.parts(len(points) * _REALISATIONS)]
+        parts = [part for each in singly for part in each.parts(len(points) + realised * _REALISATIONS)]
         return np.concatenate(thread_map(strays, parts))
 
     def parts(self, values_an_element: int) -> Iterator["Responses"]:
@@ -120,6 +130,17 @@ class Responses:
                 "finite, so it has no shares. Narrow the inputs' ranges, or declare another transform."
             )
         return _where_defined(statistic, values)
+
+
+def changes_in(statistic: Statistic) -> Changes:
+    """Both are taken at the same points, so much of the sampling error cancels. What remains widens the result."""
+
+    def changes(medians: Array, drawn: Array) -> Array:
+        results = _where_defined(statistic, np.hstack([medians, *drawn]))
+        results = results.reshape(1 + len(drawn), medians.shape[1], *results.shape[1:])
+        return np.asarray(results[1:] - results[0])
+
+    return changes
 
 
 def _where_defined(statistic: Statistic, values: Array) -> Array:
