@@ -42,7 +42,7 @@ class Processes:
     processes: list[str]
     """The intermediates that vary, then the inputs that are passed through: in a direct emulator, all of them."""
     outputs: list[Element]
-    asked: list[Element]
+    asked: frozenset[Element]
     """Those of `outputs` that were asked for by name. If there are any, the figures show them alone."""
     dimensions: dict[str, tuple[str, ...]]
     descriptions: dict[str, str]
@@ -157,7 +157,7 @@ def processes(
         inputs=inputs,
         processes=[*varying, *(inputs[k] for k in through)],
         outputs=outputs,
-        asked=[element for element in asked if element in outputs],
+        asked=frozenset(asked).intersection(outputs),
         dimensions={name: tuple(emulator.variables[name].grid.coords) for name in positions},
         descriptions={name: emulator.specification.variables[name].description for name in positions},
         scales={name: scale_name(declared_scale(emulator, name)) for name in positions},
@@ -165,7 +165,7 @@ def processes(
         shares=found,
         error=error,
         correlations=Correlations(elements_at(emulator, inside), _values(emulator, inside), outputs, responses),
-        cautions=cautions(emulator, validation=validation),
+        cautions=(*cautions(emulator, validation=validation), *_rough(emulator, outside)),
     )
 
 
@@ -177,6 +177,17 @@ def _values(emulator: Emulator, positions: dict[str, Positions]) -> Array:
         components = emulator.record.components.get(name, columns[0])
         columns.append(declared_scale(emulator, name).forward(part.own(part.decode(components))))
     return np.hstack(columns)
+
+
+def _rough(emulator: Emulator, positions: dict[str, Positions]) -> list[str]:
+    """A caution on the elements that their components rebuild poorly."""
+    missed = {name: at[emulator.variables[name].reduction.left_out[at] > NOTABLE] for name, at in positions.items()}
+    if not (rough := elements_at(emulator, missed)):
+        return []
+    return [
+        f"The components miss over {NOTABLE:.0%} of the variance of {listing(rough)}, and the shares are of the rest. "
+        "Add those labels to `keep`."
+    ]
 
 
 def _drivers(indices: Sensitivity, name: str) -> Array:

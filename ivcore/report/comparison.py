@@ -7,6 +7,7 @@ from ivcore.analysis.comparison import Comparison
 from ivcore.report.style import BLUE, INK, MUTED, ORANGE, TEXT, label, legend, panels, plain
 
 _MOST_PANELS = 24
+_LOUD, _QUIET = {"color": INK, "weight": "bold"}, {"color": MUTED}
 
 
 def compared_ranges(comparison: Comparison) -> Figure:
@@ -20,10 +21,8 @@ def compared_ranges(comparison: Comparison) -> Figure:
         is_numbered = not any(isinstance(each, str) for each in labels)
         x = np.array([labels[k] for k in ranges.positions] if is_numbered else ranges.positions, dtype=float)
         for side, colour in enumerate((BLUE, ORANGE)):
-            (low, median, high), text = (
-                ranges.quantiles[side],
-                f"{plain(comparison.names[side])}: median and middle 90%",
-            )
+            low, median, high = ranges.quantiles[side]
+            text = f"median and middle 90% of {plain(comparison.names[side])}"
             if len(x) > 1:
                 axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
                 axes.plot(x, median, color=colour, linewidth=1.5, linestyle=("-", "--")[side], label=text)
@@ -32,19 +31,15 @@ def compared_ranges(comparison: Comparison) -> Figure:
                 axes.plot(side, median, "os"[side], color=colour, label=text)
                 axes.set(xlim=(-1, 2), xticks=[])
         if len(x) > 1 and differs.any():
-            marks = {"color": INK, "markersize": 2, "label": "where they differ"}
-            axes.plot(x[differs], 0 * x[differs] + 0.015, "s", transform=axes.get_xaxis_transform(), **marks)
+            foot = axes.get_xaxis_transform()
+            axes.plot(x[differs], 0 * x[differs] + 0.015, "s", transform=foot, c=INK, ms=2, label="where they differ")
         if variable.transform == "log" and 0 < 30 * ranges.quantiles.min() < ranges.quantiles.max():
             axes.set_yscale("log")
         else:
             axes.ticklabel_format(axis="y", scilimits=(-2, 4))
         dimension = next(iter(coords)) if is_numbered else "position"
         label(axes, f"{name}: {variable.description}".removesuffix(": "), dimension * (len(x) > 1), variable.unit)
-        verdict, colour, weight = (
-            ("differs", INK, "bold") if differs.any() else ("no clear difference", MUTED, "normal")
-        )
-        axes.text(
-            1, 0.97, verdict, transform=axes.transAxes, ha="right", va="top", size=TEXT - 1, c=colour, weight=weight
-        )
+        verdict, look = ("differs", _LOUD) if differs.any() else ("no clear difference", _QUIET)
+        axes.text(1, 0.97, verdict, look, transform=axes.transAxes, ha="right", va="top", size=TEXT - 1)
     legend(figure)
     return figure

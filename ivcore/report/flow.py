@@ -20,8 +20,8 @@ from ivcore.report.style import INK, MUTED, ORANGE, TEXT, WIDTH, plain
 from ivcore.schema.errors import listing
 from ivcore.schema.space import Array
 
-# After Paul Tol's muted scheme for colour-blind readers. Neighbours differ in lightness, and every node is named.
-_COLOURS = ("#332288", "#6cb8e0", "#117733", "#d4b949", "#882255", "#44aa99", "#cc6677", "#999933", "#aa4499")
+# After Paul Tol's muted scheme, in the order that keeps neighbours furthest apart for colour-blind readers.
+_COLOURS = ("#332288", "#cc6677", "#6cb8e0", "#999933", "#882255", "#44aa99", "#d4b949", "#aa4499", "#117733")
 _REST: dict[str, Any] = {"facecolor": "#e1e5e9", "edgecolor": "white", "linewidth": 0.35}
 _UNEXPLAINED: dict[str, Any] = {"facecolor": "white", "edgecolor": INK, "linewidth": 0.6}
 _UNCLEAR: dict[str, Any] = {"facecolor": "#8f9aa5", "edgecolor": "white", "linewidth": 0, "hatch": "/////"}

@@ -42,8 +42,8 @@ def pool_diagram(specification: Specification) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     axes.set_axis_off()
     boxes = {
-        pool: axes.text(*place, plain(pool), ha="center", va="center", size=TEXT + 1, color=INK, bbox=_BOX)
-        for pool, place in places.items()
+        pool: axes.text(x, y, plain(pool), ha="center", va="center", size=TEXT + 1, color=INK, bbox=_BOX)
+        for pool, (x, y) in places.items()
     }
     for text in boxes.values():
         text.set_zorder(1)  # an arrow can stop at a box only once that has been drawn

@@ -71,7 +71,7 @@ def _heat_map(axes: Axes, found: Correlations, values: Array, by_element: bool) 
         axes.axvline(edge, color="white", linewidth=1.5)
     ticks = (edges[1:] + edges[:-1]) / 2
     if by_element:
-        names, ticks = list(map(str, found.components)), np.arange(len(values)) + 0.5
+        names, ticks = list(map(str, found.components)), np.arange(0.5, len(values), dtype=np.float64)
     names = [plain(name) for name in names]
     axes.set_xticks(ticks, names, rotation=90 if sum(map(len, names)) > 24 else 0)
     axes.set_yticks(ticks, names)

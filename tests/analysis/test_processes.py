@@ -79,6 +79,14 @@ def test_processes_with_more_components_than_the_runs_can_bear():
     np.testing.assert_allclose(result.table.shapley, [1, 0], atol=0.2)
 
 
+def test_an_element_that_the_components_miss_is_said_to_be_rough():
+    data = runs(60).assign(**{"s[1]": lambda data: data.u, "s[2]": lambda data: data.v})
+    emulator = fitted(data, ["u", "v"], {"s": {"reduce": "coordinates", "keep": [1]}})
+    result = ivcore.processes(emulator, "s[2]")
+    assert [str(result.outputs[row]) for row in result.shown] == ["s[2]"]
+    assert "variance of s[2], and" in result.cautions[-1]
+
+
 def test_correlations_match_numpy_and_least_squares():
     random = np.random.default_rng(0)
     x = 5 + random.normal(size=(200, 3)) @ random.normal(size=(3, 3))

@@ -45,12 +45,14 @@ def comparisons(folder, designs, runs):
 def coverage(runs, seeds=100):
     """y = u + v, where u = a + b and v = 2 (b + c), with normal inputs so that every regression is linear."""
     alone = np.array([4**2 / 2, 10**2 / 8]) / 14
-    truth, held = (alone + 1 - alone[::-1]) / 2, []
+    truth, held, indices = (alone + 1 - alone[::-1]) / 2, [], None
     for seed in range(seeds):
         data = pd.DataFrame(np.random.default_rng(seed).normal(size=(runs, 3)), columns=list("abc"))
         data = data.eval("u = a + b\nv = 2 * (b + c)\ny = u + v")
         plain = {"transform": "none"}
-        table = ivcore.processes(ivcore.fit(data, list("abc"), {"u": plain, "v": plain}, ["y"], backend="linear")).table
+        emulator = ivcore.fit(data, list("abc"), {"u": plain, "v": plain}, ["y"], backend="linear")
+        indices = indices or ivcore.sensitivity(emulator)  # the outputs' shares do not depend on them
+        table = ivcore.processes(emulator, indices=indices).table
         held.append(abs(table.shapley - truth) <= table.error)
     return f"{runs} runs: the shares' intervals hold the truth in {np.mean(held):.0%} of {seeds}", np.mean(held) >= 0.85
 
