@@ -81,7 +81,7 @@ def history(matches: Sequence[Match], runs: "Mapping[Any, xr.DataArray]") -> His
     )
     beliefs = pd.concat([each.table.assign(wave=k) for k, each in enumerate(matches, start=1)], ignore_index=True)
     said = [sentence for each in matches[:-1] for sentence in each.sentences[len(each.wave.adjustments) :]]
-    said += [*last.sentences, *_of_runs(judged), *_of_inputs(inputs), *_of_ranges(ranges, len(matches))]
+    said += [*last.sentences, *_of_runs(judged), *_of_inputs(inputs, region.volume), *_of_ranges(ranges, len(matches))]
     sample = dict(zip(region.space.names, region.space.from_unit(region.estimate.points).T, strict=True))
     projection = project(region, list(inputs["input"][:_MOST_NAMED]))
     return History(table, tuple(said), beliefs, inputs, ranges, projection, judged, sample)
@@ -142,14 +142,14 @@ def _of_runs(runs: JudgedRuns) -> list[str]:
     return [said]
 
 
-def _of_inputs(inputs: pd.DataFrame) -> list[str]:
+def _of_inputs(inputs: pd.DataFrame, volume: float) -> list[str]:
     said = []
     for row in inputs.head(_MOST_NAMED).to_dict("records"):
         name, low, high = row["input"], row["lowest_quarter"], row["highest_quarter"]
         if row["share"] < _NARROWED:
             kept, whole = span(row["lower"], row["upper"]), span(row["low"], row["high"])
             said.append(f"{name} must lie from {kept}. Its range was {whole}.")
-        elif min(low, high) < _TILTED * max(low, high):
+        elif min(low, high) < min(_TILTED * max(low, high), 0.9 * volume):
             said.append(
                 f"{'Low' if low < high else 'High'} values of {name} are ruled out most: {_rough(low)} of the space "
                 f"is left in the lowest quarter of its range, and {_rough(high)} in the highest."

@@ -1,6 +1,7 @@
 """Figures of history matching. Each gives a matplotlib `Figure` that pyplot does not know of."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +22,9 @@ MOST_ELEMENTS = 12
 _MOST_DOTS, _DOTS_A_WAVE = 1500, 300
 # Blues are within the cutoff and oranges beyond it.
 _IMPLAUSIBILITY = ListedColormap([BLUE, "#5ba6d3", "#b9dbef", "#fbe5d6", "#eda673", ORANGE])
+_NEAR_MISSES = ListedColormap(["#fdf3ea", "#fad9c0", "#f3b78b", "#e68c4c", ORANGE, "#8f3f00"])
 _LEVELS = np.array([0, 1 / 3, 2 / 3, 1, 2, 5])
+_UNCUT: dict[str, Any] = {"clip_on": False, "in_layout": False}
 _SHARE = FuncFormatter(lambda share, _: percent(share))
 
 
@@ -32,6 +35,10 @@ def implausibility_and_depth(projection: Projection) -> Figure:
     if count == 1:
         figure.set_figwidth(4.8)
     levels = BoundaryNorm([*(projection.cutoff * _LEVELS)], _IMPLAUSIBILITY.N, extend="max")
+    colours, least = _IMPLAUSIBILITY, np.minimum(projection.least, 1e9)
+    if least.min() > projection.cutoff:  # all would be one colour, which would hide where the near misses are
+        colours = _NEAR_MISSES
+        levels = BoundaryNorm(least.min() * np.array([1, 1.1, 1.25, 1.5, 2, 4]), colours.N, extend="max")
     depths = Normalize(0, projection.depth[~np.eye(count, dtype=bool)].max(initial=0) or 1)
     for (row, column), axes in zip(np.ndindex(count, count), found, strict=True):
         x, y = edges[column], edges[row]
@@ -40,8 +47,7 @@ def implausibility_and_depth(projection: Projection) -> Figure:
             axes.set_ylim(0, None if projection.depth.any() else 1)
             axes.yaxis.set_major_formatter(_SHARE)
         elif row > column:
-            least = np.minimum(projection.least[row, column], 1e3)
-            axes.pcolormesh(x, y, least, cmap=_IMPLAUSIBILITY, norm=levels, rasterized=True)
+            axes.pcolormesh(x, y, least[row, column], cmap=colours, norm=levels, rasterized=True)
         else:
             depth = np.ma.masked_equal(projection.depth[row, column], 0)
             axes.pcolormesh(x, y, depth, cmap=SHARES, norm=depths, rasterized=True)
@@ -52,11 +58,11 @@ def implausibility_and_depth(projection: Projection) -> Figure:
         label(axes, "", names[column], "share left" if row == column else names[row])
     if count > 1:
         bars = {
-            "least implausibility (below the diagonal)": (ScalarMappable(levels, _IMPLAUSIBILITY), "%.3g", "bottom"),
+            "least implausibility (below the diagonal)": (ScalarMappable(levels, colours), "%.3g", "bottom"),
             "optical depth (above the diagonal); grey is none": (ScalarMappable(depths, SHARES), _SHARE, "top"),
         }
-        for name, (colours, form, side) in bars.items():
-            bar = figure.colorbar(colours, ax=found, location=side, format=form, shrink=0.5, aspect=40, pad=0.02)
+        for name, (key, form, side) in bars.items():
+            bar = figure.colorbar(key, ax=found, location=side, format=form, shrink=0.5, aspect=40, pad=0.02)
             bar.set_label(name, fontsize=TEXT - 1, color=INK)
             bar.ax.tick_params(color=RULE, labelcolor=MUTED, labelsize=TEXT - 1)
             bar.ax.spines[:].set_visible(False)
@@ -207,7 +213,7 @@ def _is_wide(values: Array) -> bool:
 
 def _dots(axes: Axes, x: Array, y: Array, colour: str, name: str, crowd: int) -> None:
     size = float(np.clip(110 / np.sqrt(crowd + 1), 3, 5.5))
-    axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=0.8, label=name, rasterized=True)
+    axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=0.8, label=name, rasterized=True, **_UNCUT)
 
 
 def _log(axes: Axes, which: str) -> None:

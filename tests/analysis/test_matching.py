@@ -149,6 +149,7 @@ def test_an_empty_region_names_the_conflict_and_a_cure_that_works(emulator):
     assert found.conflict.least_implausibility > 3
     assert found.conflict.beliefs == ("share at most 0.2", "total = 1.7 (sd 0.01)")
     assert "No point" in " ".join(found.sentences)
+    assert all(bound > 0.2 for bound in found.conflict.bounds.values())
     cure = found.conflict.discrepancy_sds["total"]
     assert 0.5 / 3 < cure < 0.25
     assert match(found.before, emulator, believing(limit, seen("total", 1.7, 0.01, discrepancy_sd=cure))).region.volume

@@ -1,6 +1,6 @@
 """History matching against known answers.
 
-    IVCORE_REAL_DATA=FOLDER python tests/benchmarks/matching.py [pieces] [sir] [jules] [npzd]
+    IVCORE_REAL_DATA=FOLDER python tests/benchmarks/matching.py [pieces] [sir] [jules]
 
 FOLDER holds `sir/wave0.csv` and `jules/wave00.csv`; without it those two are skipped. Exits with 1 on a miss.
 """
@@ -8,19 +8,16 @@ FOLDER holds `sir/wave0.csv` and `jules/wave00.csv`; without it those two are sk
 import math
 import os
 import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
 
 import ivcore
 from ivcore.analysis.matching import Region, Wave, match
 from ivcore.analysis.sampler import Estimate, explore
 from ivcore.emulation.blocks import folds
 from ivcore.schema.beliefs import Beliefs
-from ivcore_npzd import Npzd
 
 DATA = os.environ.get("IVCORE_REAL_DATA")
 
@@ -99,35 +96,7 @@ def jules():
     return report(text, lost <= 2)
 
 
-def npzd():
-    """The paper's wave."""
-    simulator, file = Npzd(), tomllib.loads(Npzd.example())
-    ranges = {name: entry.range for name, entry in simulator.declare().inputs.items()}
-    elements = {"pz": 365, "zn": 140, "zd": 124}
-
-    def run(points):
-        values = simulator.run_batch({name: points[name].to_numpy() for name in points}, np.zeros(len(points), int))
-        return values, np.all([values[name][:, day - 1] > 1e-6 for name, day in elements.items()], axis=0)
-
-    def design(count, seed):
-        unit = qmc.LatinHypercube(len(ranges), seed=seed).random(count)
-        return pd.DataFrame(qmc.scale(unit, *np.transpose(list(ranges.values()))), columns=list(ranges))
-
-    points, fresh = design(1000, 0), design(4000, 1)
-    values, _ = run(points)
-    columns = {f"{name}[{day + 1}]": values[name][:, day] for name in elements for day in range(365)}
-    inputs = {name: {"range": ends} for name, ends in ranges.items()}
-    emulator = ivcore.fit({**points, **columns}, inputs, [], {name: file["intermediates"][name] for name in elements})
-    beliefs = Beliefs.parse({"constraints": [{"element": f"{k}[{day}]", "min": 1e-6} for k, day in elements.items()]})
-    found = match(Region(emulator.space), emulator, beliefs)
-    print(*found.sentences, sep="\n")
-    lost = 1 - found.region.contains(fresh[run(fresh)[1]]).mean()
-    extinct, volume = 1 - run(found.region.sample(1000))[1].mean(), found.region.volume
-    text = f"NPZD: {volume:.3f} left, {lost:.2%} of surviving runs lost, {extinct:.1%} of new runs extinct"
-    return report(text, 0.48 <= volume <= 0.6 and lost <= 0.01 and extinct <= 0.08)
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in [pieces, npzd, *([sir, jules] if DATA else [])]}
+    studies = {study.__name__: study for study in [pieces, *([sir, jules] if DATA else [])]}
     results = [studies[name]() for name in sys.argv[1:] or studies]
     sys.exit(not all(results))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
@@ -46,7 +47,11 @@ class Conflict:
                 continue
             if isinstance(target := row[0], Bounded):
                 part = target.scale.part
-                bounds[target.element] = float(part.own(part.decode(batch.mean(part.variable)))[0, 0])
+                value = float(part.own(part.decode(batch.mean(part.variable)))[0, 0])
+                # Rounded outwards, or a near miss would be shown as the very bound that it fails.
+                is_high = target.belief.max is not None and value > target.belief.max
+                outwards = Context(3, ROUND_CEILING if is_high else ROUND_FLOOR)
+                bounds[target.element] = float(outwards.create_decimal(value))
             else:
                 sds |= _reconciling(wave, [each for each in row if isinstance(each, Observed)], unit)
         point = dict(zip(region.space.names, region.space.from_unit(nearest[None])[0].tolist(), strict=True))
