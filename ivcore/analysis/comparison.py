@@ -1,5 +1,6 @@
 """Two simulators of one system: where their variables' ranges differ, and whether they share a stage 2."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,7 @@ QUANTILES = (0.05, 0.5, 0.95)
 _MOST_ELEMENTS = 60
 _FALSE_ALARMS = 0.01
 _LEAST_DISTANCE = 0.1
+_TIME = re.compile(r"(?i)(t|time.*|date|(second|minute|hour|day|week|month|year|step)s?)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +74,7 @@ class Comparison:
 
     @cached_property
     def _onsets(self) -> dict[str, int]:
-        """Where each differing process first differs, if all are series on one axis: a cause precedes its effects."""
+        """Where each differing process first differs, if all are series in the same time: a cause precedes its effects."""
         emulator = self.emulators[0]
         onsets = {
             name: ranges.positions[differs.argmax()]
@@ -80,11 +82,12 @@ class Comparison:
             if name in emulator.specification.intermediates and (differs := ranges.distance > self.threshold).any()
         }
         axes = [emulator.variables[name].grid.coords for name in onsets]
-        return onsets if all(len(axis) == 1 and axis == axes[0] for axis in axes) else {}
+        is_timed = all(len(axis) == 1 and axis == axes[0] and _TIME.fullmatch(min(axis)) for axis in axes)
+        return onsets if is_timed else {}
 
     @property
     def differing(self) -> list[str]:
-        """The variables whose ranges differ: processes on one axis by how soon, and otherwise by how much."""
+        """The variables whose ranges differ: processes in time by how soon, and otherwise by how much."""
         return list(self.table["variable"][self.table["differs"]])
 
     @cached_property
@@ -156,7 +159,7 @@ def compare(
         for side, validation in zip((a, b), validations, strict=True)
         for caution in cautions(side.emulator, ranges, validation)
     )
-    return Comparison(names, (first, second), ranges, threshold, stage_2, (*_inputs(a, b), *notes), said)
+    return Comparison(names, (first, second), ranges, threshold, stage_2, (*_inputs(a, b, threshold), *notes), said)
 
 
 def _ranges(name: str, a: Side, in_a: list[int], b: Side, in_b: list[int]) -> Ranges | None:
@@ -165,17 +168,20 @@ def _ranges(name: str, a: Side, in_a: list[int], b: Side, in_b: list[int]) -> Ra
     if not len(present):
         return None
     chosen = present[np.linspace(0, len(present) - 1, min(len(present), _MOST_ELEMENTS)).round().astype(int)]
-    first, second = np.sort(first[:, chosen], axis=0), np.sort(second[:, chosen], axis=0)
-    both = np.vstack([first, second])
-    distance = np.zeros(len(chosen))
-    for k in np.flatnonzero(varies(both)):
-        below = [np.searchsorted(values[:, k], both[:, k], side="right") / len(values) for values in (first, second)]
-        distance[k] = abs(below[0] - below[1]).max()
+    first, second = first[:, chosen], second[:, chosen]
+    distance = np.array([_distance(*pair) for pair in zip(first.T, second.T, strict=True)])
     quantiles = np.array([np.quantile(values, QUANTILES, axis=0) for values in (first, second)])
     return Ranges(name, [in_a[k] for k in chosen], quantiles, distance)
 
 
-def _inputs(a: Side, b: Side) -> list[str]:
+def _distance(first: Array, second: Array) -> float:
+    """Kolmogorov and Smirnov's, but 0 for values that differ only by rounding."""
+    both = np.concatenate([first, second])
+    below = [np.searchsorted(np.sort(values), both, side="right") / len(values) for values in (first, second)]
+    return float(abs(below[0] - below[1]).max()) if varies(both[:, None])[0] else 0.0
+
+
+def _inputs(a: Side, b: Side, threshold: float) -> list[str]:
     """How the inputs differ, since that alone can move a process's range."""
     mine, theirs = a.emulator.specification.inputs, b.emulator.specification.inputs
     notes = [
@@ -183,9 +189,12 @@ def _inputs(a: Side, b: Side) -> list[str]:
         for side, these, others in ((a, mine, theirs), (b, theirs, mine))
         if (own := [name for name in these if name not in others])
     ]
-    keys = {"range", "value", "scale"}
-    if moved := [
-        n for n in mine if n in theirs and mine[n].model_dump(include=keys) != theirs[n].model_dump(include=keys)
-    ]:
+    in_a, in_b = (
+        {name: np.full(1, entry.value) for name, entry in side.emulator.specification.inputs.items()}
+        | dict(zip(side.emulator.space.names, side.runs.points.T, strict=True))
+        for side in (a, b)
+    )
+    # The runs tell, since ranges that were read off a table always differ a little.
+    if moved := [name for name in in_a if name in in_b and _distance(in_a[name], in_b[name]) > threshold]:
         notes.append(f"These inputs have other ranges in each, which alone can move the processes: {listing(moved)}.")
     return notes

@@ -37,6 +37,7 @@ def compared_ranges(comparison: Comparison) -> Figure:
             axes.set_yscale("log")
         else:
             axes.ticklabel_format(axis="y", scilimits=(-2, 4))
+        axes.margins(y=0.14)
         dimension = next(iter(coords)) if is_numbered else "position"
         label(axes, f"{name}: {variable.description}".removesuffix(": "), dimension * (len(x) > 1), variable.unit)
         verdict, look = ("differs", _LOUD) if differs.any() else ("no clear difference", _QUIET)

@@ -45,6 +45,14 @@ def test_the_cause_leads_though_its_effect_is_larger(base):
     assert result.notes == ("Inputs of old alone: a, b.", "Inputs of new alone: p, q.")
 
 
+def test_inputs_that_were_run_over_other_ranges_are_named(base):
+    def refitted(runs):
+        return ivcore.fit(runs, ["a", "b"], ["other"], ["y"], backend="linear"), runs
+
+    notes = ivcore.compare(*refitted(base[1]), *refitted(base[1].assign(a=base[1].a * 1.01, b=base[1].b + 1))).notes
+    assert notes[0].endswith("can move the processes: b.")
+
+
 def test_another_second_stage_is_found_though_the_processes_agree(base):
     other = simulated(1, yield_=2.0)
     result = ivcore.compare(*base, *other)
