@@ -192,3 +192,9 @@ def test_a_constant_output_has_no_shares_and_a_repeat_gives_the_same():
     assert np.isnan(sensitivity(ivcore.fit(uniform(20).assign(y=0.1), UNIT, outputs="y")).total).all()
     emulator = ivcore.fit(uniform(20).eval("y = a * b"), UNIT, outputs="y", seed=0)
     pd.testing.assert_frame_equal(sensitivity(emulator).table, sensitivity(emulator).table)
+
+
+def test_a_backend_without_joint_realisations_gives_shares_and_says_what_its_errors_lack():
+    result = sensitivity(ivcore.fit(uniform(60).eval("y = a + 2 * b"), UNIT, outputs="y", backend="sklearn"))
+    np.testing.assert_allclose(result.first, [[0.2, 0.8, 0]], atol=0.1)
+    assert "no joint realisations" in result.cautions[-1]

@@ -129,10 +129,8 @@ def timing(folder):
     responses, inputs = result.responses, len(result.inputs)
     ours, repeats = timed(lambda: sobol.of_inputs(inputs).repeated(responses))
     error = np.sqrt(np.var(repeats, axis=0, ddof=1).mean() / len(repeats))
-    print(
-        f"  {len(result.elements)} components: {ours:.2f} s, sampling error {error:.4f}; with intervals {whole:.2f} s"
-    )
-    # Both errors are of sampling one function, so the peer is not charged for a poorer fit.
+    print(f"  {len(result.elements)} components: {ours:.2f} s, sampling error {error:.4f}; in full {whole:.2f} s")
+    # Both errors are of sampling one function, so the peer is not charged for a poorer fit. It gets 20% of slack.
     for rows in (2**power for power in count(11)):
         found = [by_salib(lambda u: responses.at(responses.from_unit(u)), inputs, rows, s) for s in range(PEER_SEEDS)]
         their_error = np.sqrt(np.var(found, axis=0, ddof=1).mean())
@@ -140,9 +138,11 @@ def timing(folder):
         if their_error <= 1.2 * error:
             break
     fitted = list(processes(study, responses))
-    theirs = timed(lambda: by_salib(lambda u: np.column_stack([each.predict(u) for each in fitted]), inputs, rows, 0))[
-        0
-    ]
+
+    def predict(unit):
+        return np.column_stack([each.predict(unit) for each in fitted])
+
+    theirs = timed(lambda: by_salib(predict, inputs, rows, 0))[0]
     yield report(f"SALib on scikit-learn takes {theirs:.1f} s, {theirs / ours:.1f} times ours", theirs >= 3 * ours)
 
 

@@ -150,7 +150,8 @@ def _where_defined(statistic: Statistic, values: Array) -> Array:
     if defined.all():
         return statistic(standardised(values)[0])
     # The statistic is asked of something in any case, to learn its shape.
-    found = statistic(standardised(values[:, defined] if defined.any() else np.arange(len(values))[:, None] ** 0.5)[0])
+    stand_in: Array = np.sqrt(np.arange(len(values), dtype=np.float64))[:, None]
+    found = statistic(standardised(values[:, defined] if defined.any() else stand_in)[0])
     results = np.full((len(defined), *found.shape[1:]), np.nan)
     results[defined] = found[: defined.sum()]
     return results

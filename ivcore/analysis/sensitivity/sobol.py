@@ -17,6 +17,7 @@ from ivcore.schema.space import Array
 _LEAST_ROWS, _MOST_ROWS = 512, 4096
 _REALISED_ROWS, _LEAST_REALISED_ROWS = 256, 8
 _OPERATIONS = 100_000_000
+_ACCURATE = 0.1
 _DEGREE = 3
 _NOTHING = 1e-12
 
@@ -53,7 +54,9 @@ class Scheme:
 
     def emulator_error(self, responses: Responses) -> Array:
         """Realisations are dear, so they are taken at the two sets, and at only a few rows of each copy."""
-        rows, copies = _REALISED_ROWS, len(self.swaps)
+        # The sampling noise that widens this error is in proportion to it, so an accurate emulator needs fewer.
+        is_accurate = max(responses.emulator.errors.values()) < _ACCURATE
+        rows, copies = _REALISED_ROWS // 2 if is_accurate else _REALISED_ROWS, len(self.swaps)
         few = max(rows // 2 // copies, _LEAST_REALISED_ROWS)
         _, points = next(self.scrambles(responses, rows))
         in_copies = points[2 * rows :].reshape(copies, rows, -1)
@@ -148,7 +151,7 @@ def _first_and_total(a: Array, b: Array, copies: Array) -> Array:
 
 def _mean_product(one: Array, other: Array) -> Array:
     """Over the rows, which are the last axis but one."""
-    return np.asarray(np.vecdot(one, other, axis=-2) / one.shape[-2])
+    return np.asarray(np.vecdot(one.mT, other.mT) / one.shape[-2])
 
 
 def _power_of_two(most: float) -> int:

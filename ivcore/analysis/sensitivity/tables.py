@@ -22,7 +22,7 @@ class Measures:
         return "\n".join([f"<{' and '.join(self.table.columns[3:5])} of each input; see .table>", *self.cautions])
 
 
-def labelled(responses: Responses, labels: Mapping[str, Sequence[object]]) -> pd.DataFrame:
+def labelled(responses: Responses, labels: Mapping[str, Sequence[str | float]]) -> pd.DataFrame:
     """`variable,at` and the `labels`, which repeat for each element."""
     count, elements = len(next(iter(labels.values()))), responses.elements
     table = pd.DataFrame([(each.variable, each.at) for each in elements], columns=["variable", "at"])
@@ -31,7 +31,11 @@ def labelled(responses: Responses, labels: Mapping[str, Sequence[object]]) -> pd
 
 
 def tabulated(
-    responses: Responses, labels: Mapping[str, Sequence[object]], names: tuple[str, str], values: Array, errors: Array
+    responses: Responses,
+    labels: Mapping[str, Sequence[str | float]],
+    names: tuple[str, str],
+    values: Array,
+    errors: Array,
 ) -> pd.DataFrame:
     """From (elements, labels, 2) estimates of a narrower and a wider measure, and their errors."""
     table = labelled(responses, labels)
