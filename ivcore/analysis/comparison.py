@@ -74,7 +74,7 @@ class Comparison:
 
     @cached_property
     def _onsets(self) -> dict[str, int]:
-        """Where each differing process first differs, if all are series in the same time: a cause precedes its effects."""
+        """When each process first differs, if all share an axis of time: a cause precedes its effects."""
         emulator = self.emulators[0]
         onsets = {
             name: ranges.positions[differs.argmax()]
