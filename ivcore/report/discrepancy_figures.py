@@ -30,7 +30,7 @@ def ranking(result: Discrepancies) -> Figure:
         axes.barh(y, sds["variance"], 0.7, color=np.where(rows["rank"] == 1, BLUE, _PALE).tolist())
         axes.hlines(y, sds["low"], sds["high"], color=INK, linewidth=0.9, label="90% of the runs")
         axes.plot(sds["emulator_variance"], y, "|", color=ORANGE, ms=10, mew=1.8, label="stage 2's own sd")
-        for height, share, end in zip(y, rows["share"], sds.max(axis=1), strict=True):
+        for height, (share, end) in enumerate(zip(rows["share"], sds.max(axis=1), strict=True)):
             axes.text(end, height, f"  {percent(share)}", color=MUTED, size=TEXT - 1, va="center")
         axes.set_yticks(y, map(plain, rows["process"]), color=INK)
         axes.set(xlim=(0, 1.25 * sds.max(axis=None) or 1), ylim=(len(rows) - 0.4, -0.6))

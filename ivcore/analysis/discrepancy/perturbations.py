@@ -79,4 +79,4 @@ def quantiles_of(values: Array, levels: Sequence[float]) -> Array:
     ordered.sort()
     below, beyond = np.divmod(np.array(levels) * values.shape[1] - 0.5, 1)
     low, high = ordered[..., below.astype(int)], ordered[..., below.astype(int) + 1]
-    return np.moveaxis(low + beyond * (high - low), -1, 0)
+    return np.asarray(np.moveaxis(low + beyond * (high - low), -1, 0))

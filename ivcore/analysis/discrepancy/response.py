@@ -35,6 +35,7 @@ class Response:
     perturbations: Mapping[str, Perturbation]
     """Of the processes that are perturbed together, independently of each other."""
     draws: int
+    """An even number, since they come in mirrored pairs."""
     seed: int
 
     def values_a_point(self, elements: int) -> int:

@@ -21,7 +21,7 @@ QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 _GAP, _COLLINEAR_GAP = 1.25, 2.0
 _OFTEN_OUTSIDE = 0.2
 _UNSURE = 0.25
-_MOST_FINDINGS = 6
+_MOST_FINDINGS, _MOST_LEADERS = 6, 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -117,10 +117,8 @@ class Discrepancies:
         if not leaders:
             return f"No perturbation moves {where}."
         if len(self.effects) == 1:
-            sds = np.sqrt(self.table["variance"][self.table["variance"] > 0])
-            span = " to ".join(dict.fromkeys(f"{sd:.2g}" for sd in (sds.min(), sds.max())))
-            return f"Only {leaders[0]} is perturbed. It induces an sd of {span} in {where}."
-        if len(leaders) == len(self.effects):
+            return f"Only {leaders[0]} is perturbed, so there is no ranking for {where}."
+        if len(leaders) == len(self.effects) or len(leaders) > _MOST_LEADERS:
             return f"For {where}, no process stands out as the one to improve."
         span = " to ".join(dict.fromkeys(map(percent, (min(shares.values()), max(shares.values())))))
         who, its = f"the process most worth improving is {leaders[0]}", "its"
