@@ -91,7 +91,7 @@ def _judged(region: Region, runs: "Mapping[Any, xr.DataArray]") -> JudgedRuns:
     wave, specification = region.waves[-1], region.waves[-1].emulator.specification
     ensemble, values = Ensemble.of(specification, runs), run_values(wave, runs)
     stages = [np.isin(ensemble.ids, each.emulator.record.ids) for each in region.waves]
-    inside = region.space.usable(ensemble.points).all(axis=1) & (not region.is_empty)
+    inside = np.asarray(region.space.usable(ensemble.points).all(axis=1) & (not region.is_empty))
     inside[inside] = region.contains(ensemble.points[inside])
     limits = np.array([allowed(target) for target in wave.targets])
     is_process = np.array([target.scale.part.variable in specification.intermediates for target in wave.targets])

@@ -1,6 +1,6 @@
 """Figures of history matching. Each gives a matplotlib `Figure` that pyplot does not know of."""
 
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ def implausibility_and_depth(projection: Projection) -> Figure:
         colours = _NEAR_MISSES
         levels = BoundaryNorm(least.min() * np.array([1, 1.1, 1.25, 1.5, 2, 4]), colours.N, extend="max")
     depths = Normalize(0, projection.depth[~np.eye(count, dtype=bool)].max(initial=0) or 1)
-    for (row, column), axes in zip(np.ndindex(count, count), found, strict=True):
+    for (row, column), axes in zip(product(range(count), repeat=2), found, strict=True):
         x, y = edges[column], edges[row]
         if row == column:
             axes.stairs(projection.depth[row, row].diagonal(), x, fill=True, color="#9ccbe8")
@@ -123,10 +123,9 @@ def before_and_after(history: History) -> Figure:
         finite = values[np.isfinite(values)]
         bins = np.histogram_bin_edges(np.log(finite) if is_log else finite, 30)
         bins = np.exp(bins + 1e-9 * np.linspace(-1, 1, len(bins))) if is_log else bins
-        for rows, name, is_after in ((runs.stages[0], "first wave", False), (runs.stages[-1], "in the region", True)):
-            shares = np.histogram(values[rows], bins)[0] / max(rows.sum(), 1)
-            style = {"color": BLUE, "alpha": 0.6} if is_after else {"color": INK, "linewidth": 1.1, "zorder": 3}
-            axes.stairs(shares, bins, fill=is_after, label=f"runs {'' if is_after else 'of the '}{name}", **style)
+        before, after = (np.histogram(values[rows], bins)[0] / max(rows.sum(), 1) for rows in runs.stages[[0, -1]])
+        axes.stairs(before, bins, color=INK, linewidth=1.1, zorder=3, label="runs of the first wave")
+        axes.stairs(after, bins, color=BLUE, alpha=0.6, fill=True, label="runs in the region")
         axes.yaxis.set_major_formatter(_SHARE)
     legend(figure)
     return figure
@@ -156,7 +155,7 @@ def volume_by_wave(history: History) -> Figure:
     """With two standard errors each way. An empty region is drawn at its upper bound."""
     figure, (axes,) = panels(1, height=2.4, columns=2)
     volumes, errors = np.r_[1, history.table["volume"]], np.r_[0, history.table["error"]]
-    waves, heights = np.arange(len(volumes)), np.where(volumes > 0, volumes, errors)
+    waves, heights = np.arange(len(volumes)), np.asarray(np.where(volumes > 0, volumes, errors))
     left = volumes > 0
     bars = np.minimum(2 * errors, 0.9 * volumes)[left], 2 * errors[left]
     axes.errorbar(waves[left], volumes[left], bars, color=BLUE, marker="o", markersize=5, linewidth=1.4)

@@ -49,6 +49,14 @@ def test_a_projection_closes_in_on_a_narrow_region():
     assert seen.depth[0, 1].mean() * np.ptp(seen.edges[0]) == pytest.approx(0.03**3 / 6, rel=0.3)
 
 
+def test_a_projection_tries_no_integer_outside_its_range():
+    runs = table().assign(n=np.arange(60) % 4 + 1).eval("y = a + n")
+    emulator = ivcore.fit(runs, {"a": BOX["a"], "n": {"range": (1, 4), "integer": True}}, [], ["y"])
+    beliefs = Beliefs.parse({"observations": [{"element": "y", "value": 0, "sd": 0.5}]})
+    region = match(Region(emulator.space), emulator, beliefs).region
+    assert project(region).least.min() == pytest.approx(2, abs=0.05)
+
+
 @pytest.fixture
 def study_with(tmp_path):
     study = Study.from_runs(

@@ -19,6 +19,8 @@ CELLS = 14
 _USUAL_INPUTS, _MOST_INPUTS = 4, 8
 _FIRST_POINTS, _SEARCHES = 1000, 8
 _COARSE = 5
+# On the very edge of the cube, an integer input would round to a value outside its range.
+_INSIDE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class _Cells:
 
     def put(self, points: Array, place: int, cells: NDArray[np.intp]) -> None:
         """Move the points along one input, just far enough to lie in these cells."""
-        low, high = self.low[place] + self.width[place] * np.add.outer([1e-6, 1 - 1e-6], cells) / CELLS
+        low, high = self.low[place] + self.width[place] * np.add.outer([_INSIDE, 1 - _INSIDE], cells) / CELLS
         points[:, self.columns[place]] = np.clip(points[:, self.columns[place]], low, high)
 
 
@@ -138,9 +140,9 @@ def _least(region: Region, grid: _Cells) -> Array:
             points = best[i, j, near[0], near[1]] if search else known[rng.integers(len(known), size=len(a))]
             if search:
                 sizes = 0.4 * np.exp(-3 * rng.random((len(a), 1)))
-                points = np.clip(points + sizes * rng.normal(size=points.shape), 0, 1)
+                points = np.clip(points + sizes * rng.normal(size=points.shape), _INSIDE, 1 - _INSIDE)
             grid.put(points, i, a)
             grid.put(points, j, b)
             tried.append(points)
         consider(np.vstack(tried))
-    return np.minimum(least, least.transpose(1, 0, 3, 2))
+    return np.asarray(np.minimum(least, least.transpose(1, 0, 3, 2)))
