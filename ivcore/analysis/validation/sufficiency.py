@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ivcore.emulation.blocks import Fit, ScaledBlock
+from ivcore.emulation.blocks import Fit, ScaledBlock, standardised
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.fitting import backend_of
 from ivcore.emulation.second_stage import passed_through
@@ -59,7 +59,8 @@ def sufficiency(emulator: Emulator, output: str) -> Sufficiency:
 
 
 def _rank_correlation(one: Array, other: Array) -> float:
-    return float(np.corrcoef(np.hstack([one, other]).argsort(axis=0).argsort(axis=0).T)[0, 1])
+    ranks = standardised(np.hstack([one, other]).argsort(axis=0).argsort(axis=0).astype(float))[0]
+    return float(ranks.prod(axis=1).mean())
 
 
 def _total_effects(block: ScaledBlock, points: Array, others: Array) -> Array:

@@ -68,7 +68,7 @@ def _sources(validation: Validation) -> Iterator[str]:
         if is_reduction:
             parts.append(f"Most is lost in reducing it to a few components ({percent(errors['reduction'])}).")
         elif "stage 2" in errors:
-            whole = errors.get("chained", errors[route])
+            whole = errors["chained" if "chained" in errors else route]
             is_second = errors["stage 2"] >= MOSTLY * whole
             step = "stage 2, which leads on from them" if is_second else "stage 1, which predicts them"
             parts.append(
