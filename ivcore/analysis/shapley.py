@@ -44,7 +44,7 @@ def shares(points: Array, groups: Sequence[Sequence[int]], responses: Array, see
     if len(points) < (least := sum(map(len, groups)) + _SPARE_POINTS):
         raise UserError(f"Shares among these arguments need {least} points, and there are {len(points)}. Add runs.")
     first, shapley, last = np.full((3, responses.shape[1], len(groups)), np.nan)
-    defined = np.isfinite(responses).all(axis=0)
+    defined = np.asarray(np.isfinite(responses).all(axis=0))
     defined[defined] = varies(responses[:, defined])
     if defined.any():
         y = standardised(responses[:, defined])[0]
@@ -52,7 +52,7 @@ def shares(points: Array, groups: Sequence[Sequence[int]], responses: Array, see
         alone = np.eye(len(groups), dtype=bool)
         orderings = _orderings(len(groups), np.random.default_rng(seed))
         first[defined] = np.transpose([worth.of(group) for group in alone])
-        last[defined] = np.transpose(worth.of(alone.any(axis=0)) - [worth.of(~group) for group in alone])
+        last[defined] = np.transpose(worth.of(np.ones(len(groups), dtype=bool)) - [worth.of(~group) for group in alone])
         shapley[defined] = sum(thread_map(worth.added, orderings), np.zeros(1)).T / len(orderings)
     return Shares(first, shapley, last, shapley.sum(axis=1))
 
