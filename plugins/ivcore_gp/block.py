@@ -201,9 +201,14 @@ class ProcessBlock(Block):
 
     def between(self, x: Array, other: Array) -> Array:
         x, other = self._checked(x), self._checked(other)
-        (explained, of_trend, sd), theirs = self._whitened(x), self._whitened(other)
-        covariance = self.correlation.between(x, other) - explained @ theirs[0].T + of_trend @ theirs[1].T
-        return np.asarray(covariance / np.outer(sd, theirs[2]))
+        explained, of_trend, sd = own = self._whitened(x)
+        # NumPy also halves the work of a matrix's product with its own transpose.
+        theirs = own if np.array_equal(x, other) else self._whitened(other)
+        covariance = self.correlation.between(x, other)
+        covariance -= explained @ theirs[0].T
+        covariance += of_trend @ theirs[1].T
+        covariance /= np.outer(sd, theirs[2])
+        return covariance
 
     def leave_one_out(self) -> StudentT:
         """With an allowance for refitting the hyperparameters. Identical runs are left out together."""
