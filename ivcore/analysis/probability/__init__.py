@@ -1,0 +1,6 @@
+"""The chance of an event, and the distribution of elements, when the inputs are uncertain."""
+
+from ivcore.analysis.probability.predictive import Limits, predictive_probability
+from ivcore.analysis.probability.result import Probability, probability
+
+__all__ = ["Limits", "Probability", "predictive_probability", "probability"]
