@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ivcore.plugin.backend import Block as Block
     from ivcore.plugin.backend import StudentT as StudentT
     from ivcore.plugin.backend import Training as Training
+    from ivcore.plugin.expression import Expression as Expression
     from ivcore.plugin.hooks import hookimpl as hookimpl
     from ivcore.plugin.program import Program as Program
     from ivcore.plugin.program import RunFailed as RunFailed
@@ -40,6 +41,7 @@ _HOMES = {
     "Declaration": "schema.specification",
     "Emulator": "emulation.emulator",
     "EmulatorRegressor": "emulation.regressor",
+    "Expression": "plugin.expression",
     "Input": "schema.inputs",
     "Intermediate": "schema.variables",
     "Output": "schema.variables",

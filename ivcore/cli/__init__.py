@@ -10,6 +10,7 @@ from ivcore.cli import (
     analyses,
     checking,
     discrepancy,
+    exporting,
     matching,
     plugins,
     processes,
@@ -41,6 +42,7 @@ COMMANDS: list[Callable[..., None]] = [
     discrepancy.discrepancy,
     matching.match,
     reports.report,
+    exporting.export,
 ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,9 +100,14 @@ class Scatter:
     def added_to(self, predicted: StudentT, arguments: Array) -> StudentT:
         """From the main block's prediction of a mean of replicates to that of one run."""
         noise = self.variance(arguments)
+        sd = self.sd_of_run(predicted.sd, predicted.noise, noise)
+        return StudentT(predicted.mean, sd, self.correlation, predicted.dof, np.sqrt(noise))
+
+    def sd_of_run(self, sd: Array, nugget_sd: Array | float, variance: Array) -> Array:
+        """From the main block's sds and the scatter's `variance`. An export puts expressions through this."""
         # A nugget well beyond the known noise is lack of fit, and stays.
-        latent = np.maximum(predicted.sd**2 - np.minimum(np.square(predicted.noise), 2 * self.of_means), 0)
-        return StudentT(predicted.mean, np.sqrt(latent + noise), self.correlation, predicted.dof, np.sqrt(noise))
+        latent = np.maximum(sd**2 - np.minimum(np.square(nugget_sd), 2 * self.of_means), 0)
+        return cast(Array, np.sqrt(latent + variance))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from ivcore.emulation.exporting.languages import LanguageName
+    from ivcore.emulation.exporting.source import Export
 
 _MOST_SELECTIONS_KEPT = 256
 
@@ -176,6 +178,17 @@ class Emulator:
         from ivcore.emulation.saving import save
 
         save(self, path)
+
+    def export(
+        self, language: "LanguageName", elements: Elements = None, *, name: str = "emulator", sd: bool = True
+    ) -> "Export":
+        """Source code in `"c"` or `"fortran"` that gives what `predict` and `median` do, for one point a call.
+
+        `name` starts the names of its routines. Without `sd` it has only the median, and is far smaller.
+        """
+        from ivcore.emulation.exporting.source import export
+
+        return export(self, language, elements, name, sd)
 
     def __repr__(self) -> str:
         counts = len(self.space.names), len(self.specification.intermediates), len(self.specification.outputs)

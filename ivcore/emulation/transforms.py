@@ -1,5 +1,7 @@
 """Increasing maps from a variable's own units to the scale on which it is emulated."""
 
+from typing import cast
+
 import numpy as np
 
 from ivcore.schema.base import Model
@@ -7,8 +9,8 @@ from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
 from ivcore.schema.variables import TransformName
 
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
-_WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
+WEIGHTS = WEIGHTS / WEIGHTS.sum()
 # Negative values this small beside the largest value are a solver's way of writing zero.
 _SOLVER_NOISE = 1e-6
 # A negative power has a pole; its inverse stops at this multiple of the largest value seen.
@@ -75,7 +77,7 @@ class Transform(Model):
                 ratio = np.exp(-np.logaddexp(0, -scaled))
             case "asinh":
                 ratio = np.sinh(np.clip(scaled, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
-        return np.asarray(ratio * self.unit)
+        return cast(Array, ratio * self.unit)
 
     def log_slope(self, values: Array) -> Array:
         """The log of the derivative of `forward`: the Jacobian that makes scores on two scales comparable."""
@@ -98,6 +100,14 @@ class Transform(Model):
 
         A normal stands in for the Student-t, whose exponential has no mean.
         """
+        if closed := self.closed_moments(mean, sd):
+            return closed
+        values = self.inverse(mean + np.multiply.outer(NODES, sd))
+        own_mean = np.einsum("k,k...->...", WEIGHTS, values)
+        return own_mean, np.sqrt(np.einsum("k,k...->...", WEIGHTS, (values - own_mean) ** 2))
+
+    def closed_moments(self, mean: Array, sd: Array) -> tuple[Array, Array] | None:
+        """The `moments`, unless they need quadrature. An export puts expressions through this and `inverse`."""
         if self.name == "none":
             return mean, sd
         if self.name in ("log", "asinh"):
@@ -109,9 +119,7 @@ class Transform(Model):
         if self.name == "boxcox" and self.power == 0.5:
             centre, variance = np.maximum(1 + mean * (np.sign(self.unit) / 2), 0) ** 2, sd * sd / 4
             return self.unit * (centre + variance), abs(self.unit) * np.sqrt(variance * (4 * centre + 2 * variance))
-        values = self.inverse(mean + np.multiply.outer(_NODES, sd))
-        own_mean = np.einsum("k,k...->...", _WEIGHTS, values)
-        return own_mean, np.sqrt(np.einsum("k,k...->...", _WEIGHTS, (values - own_mean) ** 2))
+        return None
 
 
 def candidates(asked: str, values: Array) -> list[Transform]:

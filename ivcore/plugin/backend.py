@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 from numpy.typing import NDArray
 
 from ivcore.plugin.base import Plugin
+from ivcore.plugin.expression import Expression
 from ivcore.schema.space import Array
 
 
@@ -107,6 +108,22 @@ class BoundsSpread(Protocol):
 
         None if this fit has no bound that is quicker than `predict`.
         """
+
+
+@runtime_checkable
+class HasMeanFormula(Protocol):
+    """A block whose means can be exported as source code."""
+
+    def mean_formula(self, x: Expression) -> Expression | Array:
+        """(q,) the means at one point, calculated from its (d,) arguments."""
+
+
+@runtime_checkable
+class HasSdFormula(Protocol):
+    """A block whose sds can be exported too. Its correlation and its noise must be the same at every point."""
+
+    def sd_formula(self, x: Expression) -> Expression | Array:
+        """(q,) the sds of `predict` at one point. Steps that `mean_formula` also takes are done once."""
 
 
 class Backend(Plugin):

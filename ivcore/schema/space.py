@@ -21,17 +21,17 @@ class InputSpace:
         self._any_log = bool(self.is_log.any())
         # Half a step beyond each end gives the end values of an integer their full share of the cube.
         margin = 0.5 * self.is_integer
-        self._origin = self._on_scale(self.low - margin)
-        self._width = self._on_scale(self.high + margin) - self._origin
+        self.origin = self._on_scale(self.low - margin)
+        self.width = self._on_scale(self.high + margin) - self.origin
 
     def _on_scale(self, points: Array) -> Array:
         return np.log(points, out=points.copy(), where=self.is_log) if self._any_log else points
 
     def to_unit(self, points: Array) -> Array:
-        return (self._on_scale(points) - self._origin) / self._width
+        return (self._on_scale(points) - self.origin) / self.width
 
     def from_unit(self, unit: Array, clip: bool = True) -> Array:
-        points = self._origin + unit * self._width
+        points = self.origin + unit * self.width
         np.exp(points, out=points, where=self.is_log)
         np.rint(points, out=points, where=self.is_integer)
         return np.clip(points, self.low, self.high) if clip else points

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
     from ivcore.analysis.validation import Validation
     from ivcore.emulation.emulator import Elements, Emulator
+    from ivcore.emulation.exporting.languages import LanguageName
+    from ivcore.emulation.exporting.source import Export
     from ivcore.emulation.prediction import Prediction
     from ivcore.emulation.routes import Route
     from ivcore.runs.batches import Source
@@ -334,6 +336,20 @@ class Study:
         from ivcore.study.processes import compare
 
         return compare(self, other)
+
+    def export(
+        self,
+        language: "LanguageName",
+        elements: "Elements" = None,
+        *,
+        name: str = "emulator",
+        sd: bool = True,
+        region: bool = False,
+    ) -> "Export":
+        """As `Emulator.export`, of `box_emulator`, or with `region` of the latest one, which holds only there."""
+        from ivcore.study.exporting import export
+
+        return export(self, language, elements, name, sd, region)
 
     def analyse(self, analysis: Callable[..., Result], *arguments: Any) -> Result:
         """`analysis(emulator, *arguments)`, computed once for each emulator and then read from the study's cache."""

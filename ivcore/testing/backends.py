@@ -5,7 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ivcore.plugin.backend import Backend, Block, LeavesOneOut, Rehearses, StudentT, Training
+from ivcore.plugin.backend import (
+    Backend,
+    Block,
+    HasMeanFormula,
+    HasSdFormula,
+    LeavesOneOut,
+    Rehearses,
+    StudentT,
+    Training,
+)
+from ivcore.plugin.expression import Expression, evaluate
 from ivcore.schema.space import Array
 from ivcore.testing.promises import agree, check_plugin, require
 
@@ -57,12 +67,23 @@ def _check_block(backend: Backend, block: Block, x: Array, components: int) -> S
     with ThreadPoolExecutor(2) as threads:
         together = list(threads.map(block.predict, [x] * 4))
     require(all(_same(predicted, one) for one in together), "predict must give the same again, on any thread")
+    _check_formulas(block, np.vstack([x, 3 * x - 1]))
     state = {name: np.array(array) for name, array in block.state().items()}
     is_storable = all(name.isidentifier() and array.dtype.kind in "biuf" for name, array in state.items())
     require(is_storable, "state must hold numeric arrays named by identifiers")
     fresh = type(backend).model_validate(backend.model_dump())
     require(_same(predicted, fresh.restore(state).predict(x)), "a restored block must predict as the fitted one did")
     return predicted
+
+
+def _check_formulas(block: Block, x: Array) -> None:
+    point, predicted = Expression.point(x.shape[1]), block.predict(x)
+    if isinstance(block, HasMeanFormula):
+        (mean,) = evaluate([Expression.of(block.mean_formula(point))], x)
+        require(agree(predicted.mean, mean), "mean_formula must give the mean of predict")
+    if isinstance(block, HasSdFormula):
+        (sd,) = evaluate([Expression.of(block.sd_formula(point))], x)
+        require(agree(predicted.sd, sd), "sd_formula must give the sd of predict")
 
 
 def _check_distribution(given: StudentT, points: int, components: int, method: str) -> None:

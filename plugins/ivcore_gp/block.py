@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore import Block, StudentT, UserError
-from ivcore_gp import algebra, loops, trend
+from ivcore import Block, Expression, StudentT, UserError
+from ivcore_gp import algebra, formulas, loops, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.options import KERNELS
@@ -104,11 +104,15 @@ class ProcessBlock(Block):
         return squares * self.widening, correlation
 
     @cached_property
+    def _of_trend(self) -> Array:
+        """(p, n + p) from a point's correlations and terms to what the trend leaves unknown."""
+        regression = self._regression
+        return np.hstack([-regression.unwhiten(regression.directions), regression.unmix])
+
+    @cached_property
     def _panels(self) -> tuple[Panels, Panels]:
         """From a point's correlations and terms to what the runs explain, and to what the trend leaves unknown."""
-        regression = self._regression
-        of_trend = np.hstack([-regression.unwhiten(regression.directions), regression.unmix])
-        return Panels.of(regression.whitener, is_lower=True), Panels.of(of_trend)
+        return Panels.of(self._regression.whitener, is_lower=True), Panels.of(self._of_trend)
 
     def _expect(self, x: Array, rows: Array) -> Array:
         means = np.zeros((len(x), len(self.weights)))
@@ -209,6 +213,18 @@ class ProcessBlock(Block):
         covariance += of_trend @ theirs[1].T
         covariance /= np.outer(sd, theirs[2])
         return covariance
+
+    def _row_formula(self, x: Expression) -> Any:
+        return np.concatenate([formulas.correlations(x, self.correlation, self.x), trend.formula(x, self.terms)])
+
+    def mean_formula(self, x: Expression) -> Any:
+        return np.hstack([self.weights, self.coefficients.T]) @ self._row_formula(x)
+
+    def sd_formula(self, x: Expression) -> Any:
+        row, n = self._row_formula(x), len(self.x)
+        explained, of_trend = self._regression.whitener @ row[:n], self._of_trend @ row
+        factor = np.maximum(1 - (explained**2).sum(), 0) + (of_trend**2).sum()
+        return np.sqrt(factor + (self.correlation.nugget + jitter(n))) * self._scale()[0]
 
     def leave_one_out(self) -> StudentT:
         """With an allowance for refitting the hyperparameters. Identical runs are left out together."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore import Block, StudentT
+from ivcore import Block, Expression, StudentT
 from ivcore_gp import trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.regression import LEAST_VARIANCE
@@ -61,6 +61,13 @@ class LinearBlock(Block):
         dof = max(self._dof, _LEAST_DOF)
         scale, factors = np.sqrt(self._squares / (dof - 2)), np.concatenate([self._factors(part) for part in _parts(x)])
         return StudentT(self.mean(x), np.sqrt(factors)[:, None] * scale, self._correlation, dof, scale)
+
+    def mean_formula(self, x: Expression) -> Any:
+        return self._coefficients.T @ trend.formula(x, self._terms)
+
+    def sd_formula(self, x: Expression) -> Any:
+        unknown = self._unmix.T @ trend.formula(x, self._terms)
+        return np.sqrt(1 + (unknown**2).sum()) * self.predict(self._x[:1]).noise
 
     def between(self, x: Array, other: Array) -> Array:
         covariance = self._through(x, self._unmix) @ self._through(other, self._unmix).T

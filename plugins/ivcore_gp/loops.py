@@ -40,8 +40,8 @@ _ATANH_SERIES = tuple(1 / k for k in range(21, 0, -2))
 _ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
 _LOG2_E = 1 / math.log(2)
 # Smaller correlations are set to zero, because subnormal numbers slow the algebra.
-_LONGEST_DECAY = 200.0
-_FARTHEST = 1e12
+LONGEST_DECAY = 200.0
+FARTHEST = 1e12
 
 
 def compiled(function: Function) -> Function:
@@ -132,7 +132,7 @@ def _fill_row(site: Array, sites: Array, kernel: int, plateaus: Array, count: in
     if kernel != RATIONAL:
         for j in range(count):
             value = row[j] * _decay(rest[j])
-            row[j] = 0.0 if rest[j] > _LONGEST_DECAY else value
+            row[j] = 0.0 if rest[j] > LONGEST_DECAY else value
 
 
 @_helper
@@ -166,7 +166,7 @@ def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, poi
                     scratch[i] = _log1p(growth * inside) + (value - inside) * (growth if value < 0.0 else above)
             for i in range(count):
                 value = scratch[i] * scale
-                target[i, k] = -_FARTHEST if value < -_FARTHEST else _FARTHEST if value > _FARTHEST else value
+                target[i, k] = -FARTHEST if value < -FARTHEST else FARTHEST if value > FARTHEST else value
 
 
 @compiled

@@ -1,8 +1,11 @@
 """The regression surface. A term is a pair of columns whose centred values are multiplied; -1 stands for none."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from ivcore import Expression
 from ivcore_gp.algebra import Array
 
 Terms = NDArray[np.int64]
@@ -17,6 +20,12 @@ def basis(x: Array, terms: Terms) -> Array:
     """(p, m) values of the terms at the points."""
     factors = np.ones((x.shape[1] + 1, len(x)))
     factors[:-1] = x.T - 0.5
+    return factors[terms[:, 0]] * factors[terms[:, 1]]
+
+
+def formula(x: Expression, terms: Terms) -> Any:
+    """(p,) the `basis` at one point, for export."""
+    factors = np.concatenate([x - 0.5, [1.0]])
     return factors[terms[:, 0]] * factors[terms[:, 1]]
 
 
