@@ -10,6 +10,7 @@ from ivcore import StudentT, Training, UserError
 from ivcore_gp import loops, search, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.block import ProcessBlock
+from ivcore_gp.correlation import jitter
 from ivcore_gp.likelihood import Freedom, Likelihood, Problem
 from ivcore_gp.options import KERNELS, Options
 from ivcore_gp.widening import allowances
@@ -68,9 +69,13 @@ def fit(options: Options, runs: Runs) -> ProcessBlock:
     best = search.prune(found, slopes)
     coefficients, weights = best.regression.coefficients, best.regression.weights
     optimism, widening = allowances(found, slopes)
-    return ProcessBlock(
+    block = ProcessBlock(
         best.correlation, x, y, rows, best.problem.terms, coefficients, weights, widening, noise, optimism
     )
+    # Large weights leave a smooth rounding error in the mean, beyond its intervals. One step of refinement removes it.
+    nuggets = best.correlation.nugget * noise + jitter(len(x))
+    step = best.regression.on(y - (nuggets * weights).T - block.mean(x))
+    return replace(block, coefficients=coefficients + step.coefficients, weights=weights + step.weights)
 
 
 def rehearse(options: Options, candidates: Sequence[Training]) -> list[StudentT]:

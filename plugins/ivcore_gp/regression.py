@@ -34,8 +34,16 @@ class Regression:
         whitened = algebra.multiply(matrix, np.ascontiguousarray(np.vstack([terms, y.T])))
         orthonormal, triangle = np.linalg.qr(whitened[: len(terms)].T)
         directions, unmix = np.ascontiguousarray(orthonormal.T), np.linalg.inv(triangle).T
-        along = directions @ whitened[len(terms) :].T
-        return cls(matrix, directions, unmix, unmix.T @ along, whitened[len(terms) :] - along.T @ directions)
+        return cls._of(matrix, directions, unmix, whitened[len(terms) :])
+
+    @classmethod
+    def _of(cls, whitener: Array, directions: Array, unmix: Array, whitened: Array) -> "Regression":
+        along = directions @ whitened.T
+        return cls(whitener, directions, unmix, unmix.T @ along, whitened - along.T @ directions)
+
+    def on(self, y: Array) -> "Regression":
+        """The same runs, with other (n, q) values."""
+        return self._of(self.whitener, self.directions, self.unmix, algebra.multiply(self.whitener, y.T.copy()))
 
     @property
     def dof(self) -> int:

@@ -312,3 +312,11 @@ def test_the_hook_offers_the_backend():
 def test_listing_the_backend_loads_no_compiler():
     code = "import sys, ivcore_gp; ivcore_gp.GaussianProcess(); assert not {'numba', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_intervals_hold_even_where_the_error_is_rounding(seed):
+    x, new = cube(300, 2, seed), cube(1000, 2, 99)
+    mean, sd = EmulatorRegressor().fit(x, np.sin(2 * x[:, 0]) + x[:, 1]).predict(new, return_std=True)
+    assert np.median(sd) < 1e-6
+    assert np.mean(abs(mean - np.sin(2 * new[:, 0]) - new[:, 1]) < 2 * sd) > 0.9
