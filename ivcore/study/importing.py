@@ -26,7 +26,7 @@ from ivcore.schema.specification import Declaration, Specification
 from ivcore.schema.variables import Intermediate, Output
 from ivcore.study.checks import check_names
 from ivcore.study.running import tally
-from ivcore.study.summaries import Tally
+from ivcore.study.summaries import Tally, counted_runs
 from ivcore.study.template import STUDY_FILE, refuse_existing, text_for_runs, write_new
 from ivcore.study.waves import new_store
 
@@ -48,13 +48,13 @@ class ImportSummary:
 
     def __str__(self) -> str:
         known = f"; the study had {self.known:,} already" if self.known else ""
-        return "\n".join([f"Imported {_runs(self.added)}{known}.", *self.notes, str(self.runs)])
+        return "\n".join([f"Imported {counted_runs(self.added)}{known}.", *self.notes, str(self.runs)])
 
 
 def import_runs(study: "Study", sources: Sequence[Source], replace: bool, on_change: str) -> ImportSummary:
     specification = study.specification
     with write_lock(study.runs_path):
-        store, wave = _store(study, on_change), study.waves.current
+        store, wave = store_to_add_to(study, on_change), study.waves.current
         try:
             stored = store.manifest.variables if store is not None else {}
             layouts = {name: store.labels(name) for name in specification.variables if store and name in stored}
@@ -77,11 +77,11 @@ def hand_out(study: "Study", n: int, on_change: str) -> pd.DataFrame:
     if not isinstance(n, Integral) or n < 1:
         raise UserError(f"The number of points should be a whole number above zero, not {n!r}.")
     with write_lock(study.runs_path):
-        store = _store(study, on_change)
+        store = store_to_add_to(study, on_change)
         handouts = Handouts(study.root)
         study.waves.check_not_empty()
         within = study.waves.within
-        pending = 0 if store is None else len(_pending(store, specification, within, handouts))
+        pending = 0 if store is None else len(pending_runs(store, specification, within, handouts))
         if n - pending + len(store or ()) > MOST_RUNS:
             raise UserError(f"The study would have more than {MOST_RUNS:,} runs. Ask for fewer points.")
         if store is None:
@@ -89,12 +89,12 @@ def hand_out(study: "Study", n: int, on_change: str) -> pd.DataFrame:
         _adopt(store, study.provenance)
         if n > pending:
             add_runs(store, specification, study.file.design, n - pending, within, handouts.awaited(store))
-        ids = _pending(store, specification, within, handouts)[:n]
+        ids = pending_runs(store, specification, within, handouts)[:n]
         handouts.add(store, ids)
         return pd.DataFrame({"run": ids} | planning.points_of(store, specification, ids))
 
 
-def _pending(store: RunStore, specification: Specification, within: Within | None, handouts: Handouts) -> Ids:
+def pending_runs(store: RunStore, specification: Specification, within: Within | None, handouts: Handouts) -> Ids:
     ids = current_runs(store, specification, within, handouts.awaited(store))
     return planning.runnable(store, ids[store.status[ids] == PENDING])
 
@@ -178,7 +178,7 @@ def _undone_on_error(folder: Path) -> Iterator[None]:
         raise
 
 
-def _store(study: "Study", on_change: str) -> RunStore | None:
+def store_to_add_to(study: "Study", on_change: str) -> RunStore | None:
     """The store, if new runs belong in it. Its pending points may be running somewhere, so none is redesigned."""
     if on_change not in ("stop", "keep"):
         raise UserError(f"on_change should be 'stop' or 'keep', not {on_change!r}.")
@@ -211,10 +211,6 @@ def _adopt(store: RunStore, provenance: Provenance) -> None:
         store.adopt(provenance)
 
 
-def _runs(count: int) -> str:
-    return f"{count:,} run{'s' * (count != 1)}"
-
-
 def _summary(planned: Plan, store: RunStore, notes: Sequence[str]) -> ImportSummary:
     sentences = {
         "mended": "Failed before, and now done: {}.",
@@ -222,7 +218,7 @@ def _summary(planned: Plan, store: RunStore, notes: Sequence[str]) -> ImportSumm
         "replicates": "At the inputs of another run, and kept as replicates: {}.",
         "outside": "Outside the inputs' ranges, and kept: {}. Widen the ranges if the analyses should cover them.",
     }
-    counted = [text.format(_runs(planned.counts[key])) for key, text in sentences.items() if planned.counts[key]]
+    counted = [text.format(counted_runs(planned.counts[key])) for key, text in sentences.items() if planned.counts[key]]
     if planned.masked:
         counted.append(f"Empty in every run, and so left out: {listing(planned.masked)}.")
     if planned.filled:

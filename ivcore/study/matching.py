@@ -40,7 +40,7 @@ def saved_match(study: "Study", number: int, *notes: str) -> StudyMatch:
 
 
 def make_wave(study: "Study") -> StudyMatch:
-    beliefs, notes = _beliefs(study)
+    beliefs, notes = beliefs_to_match(study)
     study.usable_store()
     with write_lock(study.runs_path):
         training, saved = emulators.required(study), study.waves.saved
@@ -97,7 +97,7 @@ def undo_wave(study: "Study") -> int:
 def make_waves(study: "Study", count: int, n: int, **running: Any) -> StudyMatch:
     if not isinstance(count, Integral) or not 1 <= count <= MOST_WAVES:
         raise UserError(f"The number of waves should be a whole number from 1 to {MOST_WAVES}, not {count!r}.")
-    beliefs, _ = _beliefs(study)
+    beliefs, _ = beliefs_to_match(study)
     result = None
     if saved := study.waves.saved:
         training = emulators.current(study, study.usable_store())
@@ -132,7 +132,7 @@ def _reason_to_stop(result: Match) -> str:
     return ""
 
 
-def _beliefs(study: "Study") -> tuple[Beliefs, list[str]]:
+def beliefs_to_match(study: "Study") -> tuple[Beliefs, list[str]]:
     beliefs, notes = read_beliefs(study)
     if not beliefs:
         cause = " ".join(["there is nothing to match.", *notes])

@@ -94,7 +94,9 @@ def bring_to(
     on_change: OnChange,
     workers: int | None,
     scheduler: "str | Client | None",
+    only: Ids | None = None,
 ) -> RunSummary:
+    """With `only`, just those of the pending runs are made, whether or not they were handed out."""
     _check_request(n, on_change, workers, scheduler)
     check_can_run(study)
     assert study.simulator is not None
@@ -121,7 +123,10 @@ def bring_to(
             if runner.is_program:
                 runner.folders.forget(failed.tolist())
             store.reopen(failed)
-        ids = _to_make(store, own, n, again, handouts.awaited(store))
+        if only is None:
+            ids = _to_make(store, own, n, again, handouts.awaited(store))
+        else:
+            ids = np.union1d(again, np.intersect1d(only, store.ids(PENDING)))
         groups = planning.jobs(store, specification, ids) if runner.is_program else ()
         finished = [row[0] for jobs in groups for row in jobs.rows() if runner.folders.holds(*row)]
         outlook = _Outlook(has_succeeded=bool(len(store.ids(DONE))))
@@ -176,6 +181,10 @@ def _check_request(n: int, on_change: OnChange, workers: int | None, scheduler: 
         raise UserError(f"The number of runs should be a whole number from 1 to {MOST_RUNS:,}, not {n!r}.")
     if on_change not in ("stop", "keep", "restart"):
         raise UserError(f"on_change should be 'stop', 'keep' or 'restart', not {on_change!r}.")
+    check_workers(workers, scheduler)
+
+
+def check_workers(workers: int | None, scheduler: object) -> None:
     if workers is not None and not (isinstance(workers, Integral) and 0 <= workers <= MOST_WORKERS):
         raise UserError(f"The number of workers should be a whole number from 0 to {MOST_WORKERS:,}, not {workers!r}.")
     if workers is not None and scheduler is not None:

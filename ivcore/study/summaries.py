@@ -18,6 +18,10 @@ def command(name: str, folder: Path, *options: object) -> str:
     return shlex.join(["ivcore", name, str(folder), *map(str, options)])
 
 
+def counted_runs(count: int) -> str:
+    return f"{count:,} run{'s' * (count != 1)}"
+
+
 def suggested_runs(inputs: int) -> int:
     """Ten for each input, the usual rule for a first design."""
     return max(_FEWEST_SUGGESTED, 10 * inputs)
@@ -33,12 +37,12 @@ class Tally:
     cluster: str = ""
     """Where in the input space the failures lie, if chance would not explain it."""
     handed_out: int = 0
-    """How many of the pending runs `design` has handed out."""
+    """How many of the pending runs `design` or `suggest` has handed out."""
 
     def __str__(self) -> str:
         lines = [f"Runs: {self.done:,} done, {self.failed:,} failed, {self.pending:,} pending."]
         if self.handed_out:
-            lines.append(f"  {self.handed_out:,} of the pending runs came from `ivcore design`, and await an import.")
+            lines.append(f"  {self.handed_out:,} of the pending runs were handed out, and await an import.")
         lines += [f"  run {run} failed: {' '.join(reason.split())}" for run, reason in self.failures]
         if self.failed > len(self.failures):
             lines.append(f"  ... and {self.failed - len(self.failures):,} more; each reason is in runs.zarr.")
