@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from ivcore.analysis.comparison import compare as compare
     from ivcore.analysis.discrepancy import RealSystem as RealSystem
     from ivcore.analysis.discrepancy import discrepancy as discrepancy
+    from ivcore.analysis.distribution import Distribution as Distribution
+    from ivcore.analysis.probability import outcomes as outcomes
+    from ivcore.analysis.probability import predictive_probability as predictive_probability
+    from ivcore.analysis.probability import probability as probability
     from ivcore.analysis.processes import processes as processes
     from ivcore.analysis.sensitivity import sensitivity as sensitivity
     from ivcore.analysis.validation import validate as validate
@@ -39,6 +43,7 @@ _HOMES = {
     "Backend": "plugin.backend",
     "Block": "plugin.backend",
     "Declaration": "schema.specification",
+    "Distribution": "analysis.distribution",
     "Emulator": "emulation.emulator",
     "EmulatorRegressor": "emulation.regressor",
     "Expression": "plugin.expression",
@@ -61,6 +66,9 @@ _HOMES = {
     "hookimpl": "plugin.hooks",
     "import_extra": "schema.errors",
     "load": "emulation.saving",
+    "outcomes": "analysis.probability",
+    "predictive_probability": "analysis.probability",
+    "probability": "analysis.probability",
     "processes": "analysis.processes",
     "read_results": "runs.files",
     "record": "runs.recorder",

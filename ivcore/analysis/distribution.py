@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,20 @@ from ivcore.schema.errors import UserError, blamed_on, listing, suggestion
 from ivcore.schema.space import Array, InputSpace
 from ivcore.schema.specification import Specification
 
+if TYPE_CHECKING:
+    from ivcore.analysis.matching import Region
+
 EDGE = 2.0**-53
 """How far levels stay from 0 and 1, where a normal's quantiles are infinite."""
 _LEAST_SAMPLES = 2
+_REGION_POINTS, _LEAST_REGION_POINTS, _DRAWS_AT_ONCE, _MOST_BATCHES = 20_000, 1000, 50_000, 40
+
+
+def even(dimensions: int, count: int, random: np.random.Generator, repeats: int = 1) -> Array:
+    """(repeats * count, dimensions) independent scramblings of Sobol points, one after another."""
+    from scipy.stats import qmc
+
+    return np.clip(np.vstack([qmc.Sobol(dimensions, rng=random).random(count) for _ in range(repeats)]), EDGE, 1)
 
 
 class Distribution:
@@ -36,6 +47,7 @@ class Distribution:
         settings = DistributionSettings.parse({"inputs": inputs or {}, "correlations": correlations}, "distribution")
         self.correlations = tuple(each for each in settings.correlations if each.value)
         self.samples = {} if samples is None else self._columns(samples)
+        self._origin = ""
         self.marginals: dict[str, Marginal] = {}
         for name, marginal in settings.inputs.items():
             with blamed_on(f"distribution.inputs.{name}"):
@@ -48,7 +60,11 @@ class Distribution:
     def of(cls, specification: Specification, given: "Given") -> "Distribution":
         """From a mapping of names to distributions, or a DataFrame of samples. Nothing means uniform."""
         if isinstance(given, Distribution):
+            if given._specification.inputs == specification.inputs and given.space.names == tuple(specification.varied):
+                return given
             return cls(specification, given.marginals, given.correlations, given.samples or None)
+        if isinstance(given, str) and given == "uniform":
+            return cls(specification)
         if hasattr(given, "columns"):
             return cls(specification, samples=given)
         return cls(specification, given)
@@ -94,6 +110,11 @@ class Distribution:
     def is_independent(self) -> bool:
         """If so, each column of the cube sets its own input alone, and in increasing order."""
         return not (self.correlations or self.samples)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the samples give every input."""
+        return len(self.samples) == len(self.space.names)
 
     @property
     def rows(self) -> int:
@@ -143,7 +164,40 @@ class Distribution:
         """(count, d) independent draws."""
         return self.from_unit(np.random.default_rng(seed).random((count, len(self.space.names))))
 
+    def each_row(self, seed: int = 0) -> Array:
+        """(rows, d) the samples in order, with draws of any inputs that they lack."""
+        unit = np.random.default_rng(seed).random((self.rows, len(self.space.names)))
+        unit[:, self.space.names.index(next(iter(self.samples)))] = (np.arange(self.rows) + 0.5) / self.rows
+        return self.from_unit(unit)
+
+    def spread(self, count: int) -> Array:
+        """(count, d) evenly spread draws, for a power of two; or all the rows of a table that gives every input."""
+        if self.is_table:
+            return self.each_row()
+        return self.from_unit(even(len(self.space.names), count, np.random.default_rng(0)))
+
+    def within(self, region: "Region") -> "Distribution":
+        """Given that the inputs lie in the region, as a table of samples."""
+        seed = self._specification.seed
+        if not self:
+            points = region.sample(_REGION_POINTS, seed).to_numpy(dtype=float)
+        elif self.is_table:
+            points = (rows := self.each_row())[region.contains(rows)]
+        else:
+            points = np.empty((0, len(self.space.names)))
+            for batch in range(_MOST_BATCHES):
+                drawn = self.sample(_DRAWS_AT_ONCE, seed + batch)
+                if len(points := np.vstack([points, drawn[region.contains(drawn)]])) >= _REGION_POINTS:
+                    break
+        if len(points) < (_LEAST_SAMPLES if self.is_table else _LEAST_REGION_POINTS):
+            raise UserError("Almost none of the distribution lies in the region. Move it, or leave out the region.")
+        inside = Distribution(self._specification, samples=dict(zip(self.space.names, points.T, strict=True)))
+        inside._origin = f"{self}; only those in the region count"
+        return inside
+
     def __str__(self) -> str:
+        if self._origin:
+            return self._origin
         parts = [f"{name} is {marginal}" for name, marginal in self.marginals.items()]
         parts += [f"{' and '.join(each.inputs)} have correlation {each.value:g}" for each in self.correlations]
         if self.samples:
@@ -154,8 +208,8 @@ class Distribution:
         return "; ".join(parts)
 
 
-Given = Distribution | Mapping[str, Any] | Any
-"""A distribution, a mapping from input names to distributions, a DataFrame of samples, or None for uniform."""
+Given = Distribution | Mapping[str, Any] | str | Any
+"""A distribution, a mapping from input names to distributions, a DataFrame of samples, "uniform" or None."""
 
 
 def _law(marginal: Marginal) -> Any:

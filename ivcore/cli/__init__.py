@@ -13,6 +13,7 @@ from ivcore.cli import (
     exporting,
     matching,
     plugins,
+    probability,
     processes,
     reports,
     sensitivity,
@@ -41,6 +42,7 @@ COMMANDS: list[Callable[..., None]] = [
     processes.compare,
     discrepancy.discrepancy,
     matching.match,
+    probability.probability,
     reports.report,
     exporting.export,
 ]

@@ -62,7 +62,7 @@ def processes(
         from ivcore.report.flow import flow_diagram
         from ivcore.report.process_figures import output_correlations
 
-        _draw(output_correlations(result) if correlations else flow_diagram(result), figure)
+        draw(output_correlations(result) if correlations else flow_diagram(result), figure)
 
 
 _KINDS = {
@@ -100,7 +100,7 @@ def compare(
     if figure is not None:
         from ivcore.report.comparison import compared_ranges
 
-        _draw(compared_ranges(result), figure)
+        draw(compared_ranges(result), figure)
 
 
 def _finish(table: "pd.DataFrame", out: Path | None, cautions: tuple[str, ...]) -> None:
@@ -111,7 +111,7 @@ def _finish(table: "pd.DataFrame", out: Path | None, cautions: tuple[str, ...]) 
         warn(f"Wrote {out}")
 
 
-def _draw(figure: "Figure", path: Path) -> None:
+def draw(figure: "Figure", path: Path) -> None:
     from ivcore.report.style import save
 
     save(figure, path, path.suffix.lower().removeprefix("."))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from ivcore.cli.analyses import MoreElements
+from ivcore.cli.distributions import Correlations, Marginals, Samples, distribution_of
 from ivcore.cli.options import Out, StudyFolder
 from ivcore.cli.tables import MOST_ROWS, show_table, write_table
 from ivcore.cli.terminal import say, warn
@@ -22,7 +23,7 @@ _MEANINGS = {
     "total": "first is the share of the variance that an input or group accounts for alone; total adds what it does "
     "with others.",
     "closed": "interaction is what a pair adds to its two first-order shares; closed is the sum of all three.",
-    "shapley": "Inside the region the inputs depend on one another, so these are not Sobol indices. first is what an "
+    "shapley": "Here the inputs depend on one another, so these are not Sobol indices. first is what an "
     "input tells alone, even as a mere correlate; the shapley shares divide the variance among the inputs.",
     "sigma": "mu_star is the mean size of an input's effect over its whole range, in sds of the element; sigma is how "
     "much that effect varies.",
@@ -40,6 +41,9 @@ def sensitivity(
     surprises: Annotated[bool, typer.Option("--surprises", help="List the departures from driven_by.")] = False,
     region: Annotated[bool, typer.Option("--region", help="Give Shapley shares inside what the waves left.")] = False,
     method: Annotated[Literal["sobol", "morris", "fast"], typer.Option(help="The kind of measure.")] = "sobol",
+    distribution: Marginals = None,
+    correlation: Correlations = None,
+    samples: Samples = None,
     out: Out = None,
 ) -> None:
     """Show which inputs drive each component: Sobol indices."""
@@ -51,7 +55,11 @@ def sensitivity(
     if len(given := [option for option, value in asked.items() if value]) > 1:
         raise UserError(f"{' and '.join(given)} each give a table of their own. Ask for one at a time.")
     groups = _groups(group or [])
-    result = Study.open(study).sensitivity(elements, method=method, region=region)
+    opened = Study.open(study)
+    inputs = distribution_of(opened, distribution, correlation, samples, out)
+    if given and not (inputs.is_independent or region):
+        raise UserError(f"{given[0]} needs independent inputs. Leave it out, or give --distribution uniform.")
+    result = opened.sensitivity(elements, method=method, distribution=inputs, region=region)
     if isinstance(result, Measures):
         _show_shares(result.table, out)
     elif pairs or groups:

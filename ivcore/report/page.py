@@ -16,8 +16,9 @@ from ivcore.analysis.sensitivity import Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import figures
-from ivcore.report.sections import Section, discrepancy, drivers, inputs, processes, trust, variables, waves
+from ivcore.report.sections import Section, chances, discrepancy, drivers, inputs, processes, trust, variables, waves
 from ivcore.report.style import PIXELS_AN_INCH, save
+from ivcore.study.sensitivity import box_sensitivity
 from ivcore.study.validating import fullest_validation
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ SECTIONS: list[Callable[["Report"], Section | None]] = [
     variables.section,
     drivers.section,
     waves.section,
+    chances.section,
     discrepancy.section,
     inputs.section,
 ]
@@ -54,7 +56,7 @@ class Report:
     @classmethod
     def of(cls, study: "Study") -> Self:
         """Analyse a study's emulator. What has been computed of it before is read from the study's cache."""
-        title, shares = study.file.title or study.folder.resolve().name, study.sensitivity()
+        title, shares = study.file.title or study.folder.resolve().name, box_sensitivity(study)
         return cls(title, study.emulator, study.fitted_runs, fullest_validation(study), shares, study)
 
     @cached_property

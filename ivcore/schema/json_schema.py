@@ -18,12 +18,13 @@ MODELS: dict[str, type[Model]] = {
     "output": Output,
     "element": Element,
 }
+_ALSO_AS_TEXT = {"Choice", "Marginal", "Correlation"}
 
 
 def json_schema(model: type[Model]) -> dict[str, Any]:
     schema = model.model_json_schema()
-    if choice := schema.get("$defs", {}).get("Choice"):
-        schema["$defs"]["Choice"] = {"anyOf": [{"type": "string"}, choice]}
+    for name in schema.get("$defs", {}).keys() & _ALSO_AS_TEXT:
+        schema["$defs"][name] = {"anyOf": [{"type": "string"}, schema["$defs"][name]]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ivcore.schema.base import Choice, Model
 from ivcore.schema.beliefs import Beliefs, Constraint, MatchSettings, Observation
+from ivcore.schema.distributions import DistributionSettings
 from ivcore.schema.errors import UserError
 from ivcore.schema.inputs import Input
 from ivcore.schema.variables import Intermediate, Output
@@ -42,6 +43,9 @@ class StudyFile(Model):
     constraints: tuple[Constraint, ...] = ()
     observations: tuple[Observation, ...] = ()
     match: MatchSettings = MatchSettings()
+    distribution: DistributionSettings = DistributionSettings()
+    events: dict[str, str] = Field(default_factory=dict)
+    """Named events, as flood = "peak > 3", whose probabilities the report gives."""
 
     def beliefs(self, from_table: tuple[Observation, ...] = ()) -> Beliefs:
         """With the observations that the caller has read from `match.table`."""

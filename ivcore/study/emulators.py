@@ -1,5 +1,6 @@
 """A study's emulators: the saved one, whether it is current, and which one answers where after waves."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -131,21 +132,28 @@ def _survivors(study: "Study", store: RunStore, ids: Ids) -> str:
 
 
 def emulators_at(study: "Study", points: Any) -> "list[tuple[Emulator, NDArray[np.intp]]]":
-    latest, waves = study.emulator, study.waves
-    given = latest.points(points)
-    if not waves.saved:
-        return [(latest, np.arange(given.count))]
+    return answerer(study, study.emulator)(points)
+
+
+def answerer(study: "Study", latest: "Emulator") -> "Callable[[Any], list[tuple[Emulator, NDArray[np.intp]]]]":
+    """`emulators_at` with everything read once, for asking many times."""
+    waves = study.waves
     emulators = [of_wave(study, saved.number) for saved in waves.saved]
-    if saved_fingerprint(study) != waves.saved[-1].fingerprint:
+    if not waves.saved or saved_fingerprint(study) != waves.saved[-1].fingerprint:
         emulators.append(latest)
-    own, rows = given.own(slice(0, given.count)), np.arange(given.count)
-    shares = []
-    for number, emulator in enumerate(emulators[:-1], start=1):
-        goes_on = waves.region_after(number).contains(own[rows])
-        shares.append((emulator, rows[~goes_on]))
-        rows = rows[goes_on]
-    shares.append((emulators[-1], rows))
-    return [(emulator, rows) for emulator, rows in shares if len(rows)] or shares[:1]
+    regions = [waves.region_after(number) for number in range(1, len(emulators))]
+
+    def at(points: Any) -> "list[tuple[Emulator, NDArray[np.intp]]]":
+        given = latest.points(points)
+        rows, shares = np.arange(given.count), []
+        for emulator, region in zip(emulators, regions, strict=False):
+            goes_on = region.contains(given.own(slice(0, given.count))[rows])
+            shares.append((emulator, rows[~goes_on]))
+            rows = rows[goes_on]
+        shares.append((emulators[-1], rows))
+        return [(emulator, rows) for emulator, rows in shares if len(rows)] or shares[:1]
+
+    return at
 
 
 def predict(study: "Study", points: Any, elements: "Elements", route: "Route", real: bool) -> "Prediction":

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
@@ -28,8 +28,10 @@ if TYPE_CHECKING:
 
     from ivcore.analysis.comparison import Comparison
     from ivcore.analysis.discrepancy import Discrepancies
+    from ivcore.analysis.distribution import Distribution, Given
     from ivcore.analysis.history import History
     from ivcore.analysis.matching import Region
+    from ivcore.analysis.probability import Outcomes, Probability
     from ivcore.analysis.processes import Processes
     from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
     from ivcore.analysis.validation import Validation
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from ivcore.runs.batches import Source
     from ivcore.runs.store import RunStore
     from ivcore.schema.beliefs import Beliefs
+    from ivcore.schema.events import Events
     from ivcore.study.cache import Cache
     from ivcore.study.changes import Changes
     from ivcore.study.importing import ImportSummary
@@ -298,19 +301,46 @@ class Study:
 
         return validate(self, runs, elements, loo)
 
-    @overload
-    def sensitivity(self, elements: "Elements" = None) -> "Sensitivity": ...
-    @overload
+    def distribution(
+        self, inputs: Mapping[str, Any] | None = None, correlations: Sequence[Any] = (), samples: Any = None
+    ) -> "Distribution":
+        """The inputs' distribution in `study.toml`, under what is given here. `samples` is a DataFrame or a path."""
+        from ivcore.study.distributions import distribution
+
+        return distribution(self, inputs, correlations, samples)
+
     def sensitivity(
-        self, elements: "Elements" = None, *, method: "Method" = "sobol", region: bool = False
-    ) -> "Sensitivity | Measures": ...
-    def sensitivity(
-        self, elements: "Elements" = None, *, method: "Method" = "sobol", region: bool = False
+        self,
+        elements: "Elements" = None,
+        *,
+        method: "Method" = "sobol",
+        distribution: "Given" = None,
+        region: bool = False,
     ) -> "Sensitivity | Measures":
-        """Which inputs drive each component: over the whole box, or with `region` inside what the waves left."""
+        """Which inputs drive each component: under their distribution, and with `region` inside what the waves left."""
         from ivcore.study.sensitivity import sensitivity
 
-        return sensitivity(self, elements, method, region)
+        return sensitivity(self, elements, method, distribution, region)
+
+    def probability(
+        self, events: "Events", distribution: "Given" = None, *, region: bool = False, independent_runs: bool = False
+    ) -> "Probability":
+        """The chance that a run meets all the `events`, each as `"peak > 3"` or a name in `[events]`.
+
+        `distribution` is laid over the study's. With `region`, only inputs that the waves left count.
+        `independent_runs` says that the runs are independent draws from it, and adds the plain Monte Carlo estimate.
+        """
+        from ivcore.study.probability import probability
+
+        return probability(self, events, distribution, region, independent_runs)
+
+    def outcomes(
+        self, elements: "Elements" = None, distribution: "Given" = None, *, region: bool = False
+    ) -> "Outcomes":
+        """Means, quantiles and histograms of `elements`, by default the outputs' components, as for `probability`."""
+        from ivcore.study.probability import outcomes
+
+        return outcomes(self, elements, distribution, region)
 
     def processes(self, elements: "Elements" = None) -> "Processes":
         """Which inputs drive each process, and each process's share of each output, over the whole box."""

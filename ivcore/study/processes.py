@@ -8,14 +8,14 @@ from ivcore.analysis.processes import Processes
 from ivcore.analysis.processes import processes as analysis
 from ivcore.emulation.emulator import Elements
 from ivcore.schema.errors import UserError
-from ivcore.study.sensitivity import box_validation
+from ivcore.study.sensitivity import box_sensitivity, box_validation
 
 if TYPE_CHECKING:
     from ivcore.study.folder import Study
 
 
 def processes(study: "Study", elements: Elements) -> Processes:
-    indices = study.sensitivity()
+    indices = box_sensitivity(study)
     return analysis(indices.responses.emulator, elements, indices=indices, validation=box_validation(study))
 
 

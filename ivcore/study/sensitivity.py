@@ -1,15 +1,17 @@
 """A study's sensitivity: which emulator answers, what is known of its worth, and where results are kept."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ivcore.analysis.distribution import Distribution, Given
 from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
 from ivcore.analysis.sensitivity import sensitivity as analysis
+from ivcore.analysis.sensitivity.responses import Keep
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Elements
-from ivcore.schema.errors import UserError
+from ivcore.study.distributions import chosen, require_region
 from ivcore.study.emulators import saved_fingerprint
-from ivcore.study.summaries import command
 from ivcore.study.validating import fullest_validation
 
 if TYPE_CHECKING:
@@ -30,21 +32,29 @@ def box_validation(study: "Study") -> Validation | None:
     return known_validation(study) if is_current else None
 
 
-def sensitivity(study: "Study", elements: Elements, method: Method, region: bool) -> Sensitivity | Measures:
-    waves = study.waves.saved
-    if region:
-        if not waves:
-            cure = command("match", study.folder)
-            raise UserError(f"No wave has been made, so there is no region. Make one with `{cure}`, or leave it out.")
-        study.waves.check_not_empty()
-        return analysis(
-            study.emulator, elements, method=method, region=study.region, validation=known_validation(study)
-        )
-    emulator, saved = study.box_emulator, saved_fingerprint(study)
+def _keep(study: "Study", distribution: Distribution) -> Keep:
+    waves, saved = study.waves.saved, saved_fingerprint(study)
     used = waves[0].fingerprint if waves else saved
 
     def keep(name: str, arguments: object, compute: Callable[[], Any]) -> Any:
-        key = used, study.specification.inputs, arguments
+        key = used, study.specification.inputs, distribution.key, arguments
         return study.cache.get(name, key, compute) if saved else compute()
 
-    return analysis(emulator, elements, method=method, validation=box_validation(study), keep=keep)
+    return keep
+
+
+def box_sensitivity(study: "Study") -> Sensitivity:
+    """With inputs that are uniform over their ranges, as the runs are, whatever distribution the study declares."""
+    keep = _keep(study, Distribution(study.specification))
+    return analysis(study.box_emulator, validation=box_validation(study), keep=keep)
+
+
+def sensitivity(
+    study: "Study", elements: Elements, method: Method, given: Given, region: bool
+) -> Sensitivity | Measures:
+    inputs = chosen(study, given)
+    analyse = partial(analysis, elements=elements, method=method, distribution=inputs)
+    if region:
+        require_region(study)
+        return analyse(study.emulator, region=study.region, validation=known_validation(study))
+    return analyse(study.box_emulator, validation=box_validation(study), keep=_keep(study, inputs))

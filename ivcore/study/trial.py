@@ -16,6 +16,7 @@ from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.space import InputSpace
 from ivcore.schema.specification import Specification
 from ivcore.study.checks import check_layouts
+from ivcore.study.distributions import declared_elements
 from ivcore.study.running import check_can_run
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def try_study(study: "Study", simulator: Simulator) -> Trial:
     specification = study.specification
     point = point_at(specification, 0.5)
     check_can_run(study)
+    in_events = declared_elements(study)
     scratch, started = Path(tempfile.mkdtemp(prefix="ivcore-check-")), monotonic()
     outcome = None
     try:
@@ -62,7 +64,7 @@ def try_study(study: "Study", simulator: Simulator) -> Trial:
     beliefs = study.beliefs
     believed = [each.element for each in beliefs.constraints] + [each.element for each in beliefs.observations]
     with blamed_on(study.file_path):
-        check_layouts(specification, outcome.coords, believed)
+        check_layouts(specification, outcome.coords, believed + in_events)
     return Trial(point, seconds, _table(specification, outcome))
 
 

@@ -37,6 +37,15 @@ class Answering:
             self._limits[id(emulator), event] = Limits(emulator, event)
         return self._limits[id(emulator), event]
 
+    def used(self, event: Event) -> list[Limits]:
+        """The event in each emulator that has answered."""
+        return [limits for limits in self._limits.values() if limits.event == event]
+
+    def covaries(self, selection: Selection) -> bool:
+        """Whether there are joint realisations of these elements."""
+        blocks = self.emulator.last_blocks
+        return all(blocks[part.variable].covaries for part in selection.parts if part.variable in blocks)
+
     def chance(self, event: Event, points: Array) -> Array:
         result = np.empty(len(points))
         for emulator, rows, unit in self.shares(points):

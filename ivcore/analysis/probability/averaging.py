@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
-from scipy.stats import qmc
 
-from ivcore.analysis.distribution import EDGE, Distribution
+from ivcore.analysis.distribution import EDGE, Distribution, even
 from ivcore.analysis.mixture import Mixture
 from ivcore.analysis.probability.answering import Answering
 from ivcore.analysis.sampler import POPULATION, Estimate, explore
@@ -48,26 +47,21 @@ class Average:
         return float(each.std(ddof=1) * math.sqrt(self.repeats))
 
 
-def even(dimensions: int, count: int, random: np.random.Generator, repeats: int = _REPEATS) -> Array:
-    """(repeats * count, dimensions) independent scramblings of Sobol points, one after another."""
-    return np.clip(np.vstack([qmc.Sobol(dimensions, rng=random).random(count) for _ in range(repeats)]), EDGE, 1)
-
-
 def average(answering: Answering, event: Event, distribution: Distribution, seed: int) -> Average:
     random, dimensions = np.random.default_rng([seed, 3]), len(distribution.space.names)
 
-    def plain(unit: Array, repeats: int = _REPEATS) -> Average:
+    def plain(unit: Array) -> Average:
         points = distribution.from_unit(unit)
-        return Average(points, np.full(len(unit), 1 / len(unit)), answering.chance(event, points), repeats)
+        return Average(points, np.full(len(unit), 1 / len(unit)), answering.chance(event, points))
 
-    if len(distribution.samples) == dimensions:
-        levels = (np.arange(distribution.rows) + 0.5) / distribution.rows
-        return plain(np.outer(levels, np.ones(dimensions)), distribution.rows)
-    found = plain(even(dimensions, _FIRST_POINTS, random))
+    if distribution.is_table:
+        points = distribution.each_row()
+        return Average(points, np.full(len(points), 1 / len(points)), answering.chance(event, points), len(points))
+    found = plain(even(dimensions, _FIRST_POINTS, random, _REPEATS))
     if found.value < _RARE:
         return _rare(answering, event, distribution, found, random)
     if found.error > _AIM * min(found.value, 1 - found.value) or found.value > 1 - _RARE:
-        return plain(even(dimensions, _MOST_POINTS, random))
+        return plain(even(dimensions, _MOST_POINTS, random, _REPEATS))
     return found
 
 

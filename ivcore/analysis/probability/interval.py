@@ -8,7 +8,6 @@ from scipy.special import ndtri
 
 from ivcore.analysis.probability.answering import Answering
 from ivcore.analysis.probability.averaging import Average
-from ivcore.emulation.selection import Selection
 from ivcore.schema.events import Event
 from ivcore.schema.space import Array
 
@@ -33,18 +32,13 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share)
 
 
-def covaries(answering: Answering, selection: Selection) -> bool:
-    blocks = answering.emulator.last_blocks
-    return all(blocks[part.variable].covaries for part in selection.parts if part.variable in blocks)
-
-
 def interval(answering: Answering, event: Event, found: Average, rows: int, seed: int) -> Interval:
     """`rows` is the size of a table of samples, which counts as that many independent draws; 0 without one."""
     random, value = np.random.default_rng([seed, 4]), found.value
     doubts = found.weights * np.sqrt(found.chances * (1 - found.chances))
     if not doubts.any():
         shifts = np.zeros(_REALISATIONS)
-    elif covaries(answering, answering.limits(event, answering.emulator).selection):
+    elif answering.covaries(answering.limits(event, answering.emulator).selection):
         shifts = _shifts(answering, event, found, doubts, random)
     else:
         shifts = doubts.sum() * ndtri((np.arange(_REALISATIONS) + 0.5) / _REALISATIONS)

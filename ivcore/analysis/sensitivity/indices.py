@@ -1,4 +1,4 @@
-"""Sobol indices over the whole box of inputs, and the further questions that can be put to them."""
+"""Sobol indices of independent inputs, and the further questions that can be put to them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

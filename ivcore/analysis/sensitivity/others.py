@@ -1,6 +1,4 @@
-"""Measures other than Sobol's: Morris and FAST over the box, and shares among the dependent inputs of a region."""
-
-from typing import Protocol
+"""Measures other than Sobol's: Morris and FAST for independent inputs, and shares among dependent ones."""
 
 import numpy as np
 import pandas as pd
@@ -13,13 +11,7 @@ from ivcore.schema.space import Array
 
 _TRAJECTORIES, _GRID_LEVELS = 64, 8
 _FAST_POINTS, _HARMONICS = 2049, 6
-_REGION_POINTS = 2048
-
-
-class Sampled(Protocol):
-    """A region, as far as this analysis needs to know it."""
-
-    def sample(self, n: int, seed: int = 0) -> pd.DataFrame: ...
+DEPENDENT_POINTS = REPEATS * 2048
 
 
 def morris(responses: Responses) -> pd.DataFrame:
@@ -60,12 +52,11 @@ def fast(responses: Responses) -> pd.DataFrame:
     return tabulated(responses, {"input": responses.inputs}, ("first", "total"), *pooled(repeats))
 
 
-def within(responses: Responses, region: Sampled) -> pd.DataFrame:
-    """First-order and Shapley shares from points of the region, where Sobol's scheme would step outside it."""
+def dependent(responses: Responses, points: Array) -> pd.DataFrame:
+    """First-order and Shapley shares from draws of dependent inputs, which Sobol's scheme would mix up."""
     emulator = responses.emulator
-    drawn = region.sample(REPEATS * _REGION_POINTS, seed=emulator.specification.seed)
     # Sampling errors need batches that do not depend on the order in which a sampler gives its points.
-    points = responses.random().permutation(drawn[list(responses.inputs)].to_numpy(dtype=float))
+    points = responses.random().permutation(points)[:DEPENDENT_POINTS]
 
     def shares_at(points: Array) -> Statistic:
         def statistic(values: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ivcore.analysis.distribution import Distribution
 from ivcore.analysis.featured import declared_scale, scale_name
 from ivcore.emulation.blocks import standardised, varies
 from ivcore.emulation.emulator import Emulator
@@ -41,12 +42,14 @@ _ROUNDING = 1e-6
 class Responses:
     emulator: Emulator
     elements: list[Element]
-    from_unit: Callable[[Array], Array]
-    """Takes uniform points on the unit cube to points in own units, and so gives the inputs their distribution."""
+    distribution: Distribution
     keep: Keep | None = None
 
     def kept(self, name: str, compute: Callable[[], Result]) -> Result:
         return compute() if self.keep is None else cast(Result, self.keep(name, self.elements, compute))
+
+    def from_unit(self, unit: Array) -> Array:
+        return self.distribution.from_unit(unit)
 
     @property
     def inputs(self) -> tuple[str, ...]:
