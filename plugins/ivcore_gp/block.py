@@ -21,6 +21,7 @@ from ivcore_gp.squares import POINTS, Panels, aligned
 _LEAST_DOF = 3
 _LEAST_POINTS_AT_ONCE, _NUMBERS_AT_ONCE = 64, 60_000
 _NUMBERS_IN_CACHE = 5500
+_DELICATE_NUGGET = 1e-9
 _NO_ROWS = np.empty((0, 0))
 
 
@@ -104,18 +105,32 @@ class ProcessBlock(Block):
         return squares * self.widening, correlation
 
     @cached_property
-    def _of_trend(self) -> Array:
-        """(p, n + p) from a point's correlations and terms to what the trend leaves unknown."""
+    def _weight_sums(self) -> Array:
+        """(1, q)"""
+        return np.array([[math.fsum(weights) for weights in self.weights.tolist()]])
+
+    @property
+    def _is_delicate(self) -> bool:
+        """Whether rounding could reach the sds. Correlations are then taken as differences from the first one."""
+        return self.correlation.nugget < _DELICATE_NUGGET
+
+    def _variance_matrices(self) -> tuple[Array, Array]:
+        """From a point's correlations and terms to what the runs explain, and to what the trend leaves unknown."""
         regression = self._regression
-        return np.hstack([-regression.unwhiten(regression.directions), regression.unmix])
+        explained = regression.whitener.copy()
+        of_trend = np.hstack([-regression.unwhiten(regression.directions), regression.unmix])
+        if self._is_delicate:
+            for matrix in explained, of_trend:
+                matrix[:, 0] = matrix[:, : len(self.x)].sum(axis=1, dtype=np.longdouble)
+        return explained, of_trend
 
     @cached_property
     def _panels(self) -> tuple[Panels, Panels]:
-        """From a point's correlations and terms to what the runs explain, and to what the trend leaves unknown."""
-        return Panels.of(self._regression.whitener, is_lower=True), Panels.of(self._of_trend)
+        explained, of_trend = self._variance_matrices()
+        return Panels.of(explained, is_lower=True), Panels.of(of_trend)
 
     def _expect(self, x: Array, rows: Array) -> Array:
-        means = np.zeros((len(x), len(self.weights)))
+        means = self._weight_sums.repeat(len(x), axis=0)
         correlation = self.correlation
         points, scratch = correlation.place(x), np.empty(2 * self._tiles.shape[2] + 8)
         loops.expect(
@@ -153,6 +168,8 @@ class ProcessBlock(Block):
             m = len(x[chunk])
             rows = buffer[: m + -m % POINTS]
             means[chunk] = self._expect(x[chunk], rows)
+            if self._is_delicate:
+                rows[:m, 1:n] -= rows[:m, :1].copy()
             factors[chunk] = (np.maximum(1 - explained.squares(rows), 0) + of_trend.squares(rows))[:m]
         factors += self.correlation.nugget + jitter(n)
         squares, correlation = self._spread
@@ -214,15 +231,16 @@ class ProcessBlock(Block):
         covariance /= np.outer(sd, theirs[2])
         return covariance
 
-    def _row_formula(self, x: Expression) -> Any:
-        return np.concatenate([formulas.correlations(x, self.correlation, self.x), trend.formula(x, self.terms)])
-
     def mean_formula(self, x: Expression) -> Any:
-        return np.hstack([self.weights, self.coefficients.T]) @ self._row_formula(x)
+        process = self.weights @ (formulas.correlations(x, self.correlation, self.x) - 1) + self._weight_sums[0]
+        return process + self.coefficients.T @ trend.formula(x, self.terms)
 
     def sd_formula(self, x: Expression) -> Any:
-        row, n = self._row_formula(x), len(self.x)
-        explained, of_trend = self._regression.whitener @ row[:n], self._of_trend @ row
+        row, n = formulas.correlations(x, self.correlation, self.x), len(self.x)
+        if self._is_delicate:
+            row = np.concatenate([row[:1], row[1:] - row[:1]])
+        matrices = self._variance_matrices()
+        explained, of_trend = matrices[0] @ row, matrices[1] @ np.concatenate([row, trend.formula(x, self.terms)])
         factor = np.maximum(1 - (explained**2).sum(), 0) + (of_trend**2).sum()
         return np.sqrt(factor + (self.correlation.nugget + jitter(n))) * self._scale()[0]
 

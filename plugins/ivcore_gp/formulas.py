@@ -46,12 +46,13 @@ def _placed(x: Expression, correlation: Correlation) -> Any:
 
 
 def _rational(gaps: list[Any], plateaus: Array) -> Any:
+    """In the groups and the order of `loops`, so that it rounds alike."""
     above: Any = 1.0
     below: Any = 1.0
     for count, (gap, plateau) in enumerate(zip(gaps, plateaus, strict=True), start=1):
-        square = gap**2
-        above *= 1 + plateau / 6 * square
-        below *= 1 + (plateau + 1) / 6 * square
-        if count % _FACTORS_A_DIVISION == 0 or count == len(gaps):
+        part = gap**2 * (1 / 6)
+        factor = 1 + plateau * part
+        above, below = above * factor, below * (factor + part)
+        if count % _FACTORS_A_DIVISION == 0 or count > len(gaps) - len(gaps) % _FACTORS_A_DIVISION:
             above, below = above / below, 1.0
     return above

@@ -143,6 +143,15 @@ def _dot(left: Array, right: Array, count: int) -> float:
     return total
 
 
+@_helper
+def _dot_from_one(row: Array, weights: Array, count: int) -> float:
+    """Huge weights come with correlations near 1, whose differences from 1 add up with far less rounding."""
+    total = 0.0
+    for j in range(count):
+        total += (row[j] - 1.0) * weights[j]
+    return total
+
+
 @compiled
 def place(x: Array, columns: NDArray[np.int64], scales: Array, warps: Array, points: Array, scratch: Array) -> None:
     """Fill the (m, d) `points` with the chosen columns of `x`, warped and scaled.
@@ -194,6 +203,7 @@ def expect(
 ) -> None:
     """Add to the (m, q) `means`, and fill the (m, n + p) `rows`, if any, with the correlations and the terms.
 
+    The means must start from the sums of the weights.
     `tiles` is (tiles, d, width): the sites in groups that fit the fastest cache. `scratch` holds 2 width + 8.
     """
     n, width = weights.shape[1], tiles.shape[2]
@@ -205,7 +215,7 @@ def expect(
             # The whole tile, padding and all, so that no loop ends in slow single steps.
             _fill_row(points[i], tiles[tile], kernel, plateaus, width, scratch, scratch[width:])
             for c in range(len(weights)):
-                means[i, c] += _dot(scratch, weights[c, first:], count)
+                means[i, c] += _dot_from_one(scratch, weights[c, first:], count)
             if len(rows):
                 row = rows[i, first:]
                 for j in range(count):
