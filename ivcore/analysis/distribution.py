@@ -27,7 +27,8 @@ def even(dimensions: int, count: int, random: np.random.Generator, repeats: int 
     """(repeats * count, dimensions) independent scramblings of Sobol points, one after another."""
     from scipy.stats import qmc
 
-    return np.clip(np.vstack([qmc.Sobol(dimensions, rng=random).random(count) for _ in range(repeats)]), EDGE, 1)
+    points: Array = np.vstack([qmc.Sobol(dimensions, rng=random).random(count) for _ in range(repeats)])
+    return np.maximum(points, EDGE)
 
 
 class Distribution:
@@ -63,7 +64,11 @@ class Distribution:
             if given._specification.inputs == specification.inputs and given.space.names == tuple(specification.varied):
                 return given
             return cls(specification, given.marginals, given.correlations, given.samples or None)
-        if isinstance(given, str) and given == "uniform":
+        if isinstance(given, str):
+            if given != "uniform":
+                raise UserError(
+                    f'Cannot use {given!r} as a distribution. Give one as {{"rate": "normal(mean=1, sd=2)"}}.'
+                )
             return cls(specification)
         if hasattr(given, "columns"):
             return cls(specification, samples=given)

@@ -55,13 +55,13 @@ def probability(
     if results:
         show_table(table.dropna(axis=1, how="all"))
         say()
-        show_table(outcomes.summary, most_rows=_MOST_SHOWN)
+        _show_summary(outcomes, _MOST_SHOWN, "--quantiles --out FILE.csv writes all.")
     else:
-        _show_quantiles(outcomes, out is not None)
+        _show_quantiles(outcomes)
     say(f"\nThe inputs: {outcomes.distribution}.")
     for sentence in (sentence for each in results for sentence in each.findings):
         say(sentence)
-    for caution in dict.fromkeys(caution for each in (*results, outcomes) for caution in each.cautions):  # type: ignore[attr-defined]
+    for caution in dict.fromkeys([*(caution for each in results for caution in each.cautions), *outcomes.cautions]):
         say(caution)
     if out is not None:
         write_table(table, out)
@@ -73,10 +73,16 @@ def probability(
         draw(distributions(outcomes, events), figure)
 
 
-def _show_quantiles(outcomes: "Outcomes", is_written: bool) -> None:
+def _show_quantiles(outcomes: "Outcomes") -> None:
     if len(outcomes.table) <= MOST_ROWS:
         show_table(outcomes.table)
         say("\nlower and upper are a 95% interval for each statistic.")
     else:
-        show_table(outcomes.summary)
-        say("\nThe file has a 95% interval for each." if is_written else "\n--out adds a 95% interval for each.")
+        _show_summary(outcomes, MOST_ROWS, "--out writes all.")
+        say("\nThe table that --out writes has a 95% interval for each statistic.")
+
+
+def _show_summary(outcomes: "Outcomes", most: int, cure: str) -> None:
+    show_table(outcomes.summary.head(most))
+    if len(outcomes.elements) > most:
+        say(f"... and {len(outcomes.elements) - most:,} more elements; {cure}")

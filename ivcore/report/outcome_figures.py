@@ -33,10 +33,10 @@ def distributions(outcomes: Outcomes, events: Sequence[Events] | str = ()) -> Fi
     figure, found = panels(max(min(len(groups), MOST_PANELS), 1))
     for rows, axes in zip(groups, found, strict=False):
         elements = [outcomes.elements[row] for row in rows]
-        own = [bound for bound in bounds if all(_names(bound, element) for element in elements)]
+        own = [bound for bound in bounds if any(_names(bound, element) for element in elements)]
         (_fan if len(rows) > 1 else _histogram)(axes, outcomes, rows, own)
     keys = {name: key for axes in found for key, name in zip(*axes.get_legend_handles_labels(), strict=True)}
-    columns = 2 if len(found) == 1 else 4
+    columns = 2 if len(found) == 1 else 3
     figure.legend(keys.values(), keys, loc="outside upper left", ncols=columns, frameon=False, fontsize=TEXT - 1)
     return figure
 
@@ -91,7 +91,10 @@ def _fan(axes: Axes, outcomes: Outcomes, rows: list[int], bounds: list[Bound]) -
     axes.fill_between(x, values["5%"], values["95%"], color=_PALE, linewidth=0, label="90% of runs")
     axes.fill_between(x, values["25%"], values["75%"], color=BLUE, alpha=0.6, linewidth=0, label="50% of runs")
     axes.plot(x, values["50%"], color=INK, linewidth=1)
-    for end in (end for bound in bounds for end in (bound.min, bound.max) if np.isfinite(end)):
-        axes.axhline(end, color=ORANGE, linewidth=1, label="the event's bound")
+    for bound in bounds:
+        places = _positions(outcomes, [row for row in rows if _names(bound, outcomes.elements[row])])
+        style = {"marker": "_" if len(places) == 1 else "", "markersize": 12, "markeredgewidth": 2, "clip_on": False}
+        for end in filter(np.isfinite, (bound.min, bound.max)):
+            axes.plot([min(places), max(places)], [end] * 2, color=ORANGE, label="the event's bound")[0].set(**style)
     axes.set_xlim(x[0], x[-1])
     label(axes, name, y=outcomes.units[name])

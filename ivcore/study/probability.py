@@ -41,7 +41,7 @@ def outcomes(study: "Study", elements: Elements, given: Given, region: bool) -> 
     emulator = study.emulator
     named = None if elements is None else emulator.select(elements).elements
     variables = [part.variable for part in emulator.select(named).parts]
-    key = "outcomes", named and list(map(str, named)), [each.unit for each in study.specification.variables.values()]
+    key = "outcomes", named, [each.unit for each in study.specification.variables.values()]
     return _kept(study, emulator, partial(analysis.outcomes, emulator, named), key, variables, given, region)
 
 

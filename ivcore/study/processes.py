@@ -1,5 +1,6 @@
 """A study's processes, and two studies side by side. Both describe the whole box of inputs, whatever waves followed."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ivcore.analysis.comparison import Comparison
@@ -16,7 +17,11 @@ if TYPE_CHECKING:
 
 def processes(study: "Study", elements: Elements) -> Processes:
     indices = box_sensitivity(study)
-    return analysis(indices.responses.emulator, elements, indices=indices, validation=box_validation(study))
+    result = analysis(indices.responses.emulator, elements, indices=indices, validation=box_validation(study))
+    if not study.file.distribution:
+        return result
+    said = "These shares describe the runs, over the inputs' whole ranges. They do not use the study's distribution."
+    return replace(result, cautions=(*result.cautions, said))
 
 
 def compare(first: "Study", second: "Study") -> Comparison:

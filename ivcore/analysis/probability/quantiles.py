@@ -32,6 +32,7 @@ MOST_ELEMENTS = 2000
 
 _REPEATS, _POINTS = 8, 2**11
 _REALISED_POINTS, _REALISATIONS, _ELEMENTS_AT_ONCE = 512, 200, 128
+_RESAMPLES, _RESAMPLED_POINTS = 50, (60, 2000)
 _BINS, _SHOWN = 48, (0.001, 0.999)
 # A positive element whose values span this factor gets bins of equal ratio.
 _WIDE = 100
@@ -142,9 +143,8 @@ def _described(answering: Answering, selection: Selection, points: Array, levels
     sampling *= stdtrit(_REPEATS - 1, LEVELS[1])
     if rows:
         # A table is itself a sample, whose error a bootstrap gives.
-        picks = np.random.default_rng(0).integers(
-            len(drawn), size=(_REALISATIONS // 4, size := np.clip(rows, 60, 2000))
-        )
+        size = int(np.clip(rows, *_RESAMPLED_POINTS))
+        picks = np.random.default_rng(0).integers(len(drawn), size=(_RESAMPLES, size))
         sampling = np.hypot(sampling, Z * _statistics(_sorted(drawn[picks])).std(axis=0) * np.sqrt(size / rows))
     low = high = np.zeros_like(values)
     if answering.covaries(selection):

@@ -140,7 +140,5 @@ def _extrapolated(answering: Answering, event: Event, found: Average) -> list[st
     if (share := float(found.weights[beyond] @ found.chances[beyond]) / found.value) >= _NOTABLE:
         said.append(f"Inputs beyond their ranges give {percent(share)} of this probability.")
     if not any(map(_met, answering.used(event))):
-        said.append(
-            "No run has met the event, so the emulator extrapolates to it. `ivcore suggest` finds runs near it."
-        )
+        said.append("No run has met the event, so this is an extrapolation. `ivcore suggest` finds runs near it.")
     return said

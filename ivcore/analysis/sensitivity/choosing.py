@@ -80,13 +80,12 @@ def sensitivity(
         said += (f"The errors for {names} may be too small: the backend gives no joint realisations.",)
     if region is None and inputs.is_independent:
         return Sensitivity.of(responses, said)
-    return Measures(
-        responses.kept("dependent", lambda: others.dependent(responses, _draws(inputs, region, responses))), said
-    )
+    table = responses.kept("dependent", lambda: others.dependent(responses, _draws(responses, region)))
+    return Measures(table, said)
 
 
-def _draws(inputs: Distribution, region: "Region | None", responses: Responses) -> Array:
-    count, seed = others.DEPENDENT_POINTS, responses.emulator.specification.seed
+def _draws(responses: Responses, region: "Region | None") -> Array:
+    inputs, count, seed = responses.distribution, others.DEPENDENT_POINTS, responses.emulator.specification.seed
     if region is not None:
         if not inputs:
             return region.sample(count, seed)[list(responses.inputs)].to_numpy(dtype=float)
