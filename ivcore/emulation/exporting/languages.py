@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar, Literal
@@ -16,11 +17,18 @@ LanguageName = Literal["c", "fortran"]
 _OPERATORS = {"add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "divide": "{} / {}", "negative": "-{}"}
 # Leaves out quotes, backslashes, trigraphs, directives, control characters, and either end of a C comment.
 _UNSAFE = re.compile(r"[^A-Za-z0-9 _+\-.,:;=()\[\]/^%*]|(?<=/)\*|\*(?=/)")
+_SIGNS = str.maketrans({"\N{DEGREE SIGN}": "deg", "\N{MINUS SIGN}": "-", "\N{MIDDLE DOT}": "."})
 
 
 def plain(text: str) -> str:
-    """Text that can stand in a comment or a string. Any other character is shown by its code point."""
-    return _UNSAFE.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+    """Text that can stand in a comment or a string. Other characters are spelt out, or shown by code point."""
+    return _UNSAFE.sub(lambda found: _spelt(found[0]), unicodedata.normalize("NFKC", text).translate(_SIGNS))
+
+
+def _spelt(character: str) -> str:
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER ([A-Z]+)", unicodedata.name(character, "")):
+        return greek[2].lower() if greek[1] == "SMALL" else greek[2].title()
+    return f"<U+{ord(character):04X}>"
 
 
 class Language(ABC):
@@ -103,7 +111,7 @@ class C(Language):
         return f"multiply({product.rows}, {', '.join(f'{cell.array} + {cell.start}' for cell in cells)});"
 
     def data(self, store: Store) -> str:
-        return ",\n".join(self._rows(store, 4 if store.array == "table" else 16))
+        return ",\n".join(self._rows(store, 16 if store.array == "places" else 4))
 
 
 class Fortran(Language):

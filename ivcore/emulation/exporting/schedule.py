@@ -1,7 +1,7 @@
 """From expressions to loops over a few arrays, in no particular language.
 
 Elementwise steps are fused into the loop that needs them. Whatever must be stored goes in one array, `work`, whose
-places are used again, so the stack stays small. Constants go in `table`, and whole numbers in `places`.
+places are used again, so the stack stays small. Constants go in the three `Tables`.
 """
 
 from collections import defaultdict
@@ -39,7 +39,7 @@ class Loop:
 
 @dataclass(frozen=True)
 class Product:
-    """A matrix times a vector. The rows lie end to end in `table`, without their trailing zeros."""
+    """A matrix times a vector. The rows lie end to end, without their trailing zeros."""
 
     rows: int
     columns: int
@@ -66,11 +66,20 @@ class Store:
         return Cell(self.array, self._starts[key])
 
 
+@dataclass(frozen=True)
+class Tables:
+    table: Store = field(default_factory=lambda: Store("table"))
+    matrices: Store = field(default_factory=lambda: Store("matrices"))
+    """Apart from the other numbers, since a compiler searches an array for each entry that is read at a fixed index."""
+    places: Store = field(default_factory=lambda: Store("places"))
+    """Whole numbers."""
+
+
 class Routine:
     """The statements that put each expression at its cell."""
 
-    def __init__(self, results: Sequence[tuple[Cell, Expression]], table: Store, places: Store) -> None:
-        self._table, self._places = table, places
+    def __init__(self, results: Sequence[tuple[Cell, Expression]], tables: Tables) -> None:
+        self._table, self._matrices, self._places = tables.table, tables.matrices, tables.places
         self.statements: list[Loop | Product] = []
         self.work = 0
         """How many numbers the stack holds."""
@@ -94,6 +103,10 @@ class Routine:
     @property
     def temporaries(self) -> int:
         return max(len(statement.steps) for statement in self.statements if isinstance(statement, Loop))
+
+    @property
+    def has_loops(self) -> bool:
+        return any(isinstance(statement, Loop) and statement.count > 1 for statement in self.statements)
 
     def _reads(self, step: Expression, is_own: bool) -> set[str]:
         """The stored steps that are read in making this one."""
@@ -120,7 +133,7 @@ class Routine:
             matrix, is_used = step.data, step.data != 0
             is_used[:, 0] = True
             lengths = matrix.shape[1] - is_used[:, ::-1].argmax(axis=1)
-            packed = self._table.add(step.key, matrix[np.arange(matrix.shape[1]) < lengths[:, None]])
+            packed = self._matrices.add(step.key, matrix[np.arange(matrix.shape[1]) < lengths[:, None]])
             cells = packed, self._places.add(step.key, lengths), self._home(step.operands[0]), Cell("work", room.start)
             self.statements.append(Product(len(matrix), matrix.shape[1], *cells))
         else:

@@ -13,7 +13,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ivcore.emulation.exporting.languages import LANGUAGES, Language, LanguageName, plain
-from ivcore.emulation.exporting.schedule import Cell, Product, Routine, Store
+from ivcore.emulation.exporting.schedule import Cell, Routine, Tables
 from ivcore.emulation.exporting.tracing import Piece, trace
 from ivcore.emulation.selection import Elements, Selection
 from ivcore.plugin.expression import evaluate
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 MOST_ELEMENTS = 10_000
 _MARK = "Written by ivcore export, which replaces this file each time."
-_POINTS_CHECKED = 64
+_POINTS_CHECKED = 200
 _AGREEMENT, _WORST_ROUNDING = 1e-6, 1e-2
 _SHOWN_IN_EXAMPLE, _LONGEST_LABEL = 10, 60
 
@@ -89,13 +89,13 @@ def export(
         raise UserError(f"That is {selection.size:,} elements, and an export holds {MOST_ELEMENTS:,}. Name fewer.")
     pieces = trace(emulator, selection, sd)
     notes = (*notes, *_rounding_notes(emulator, selection, pieces))
-    table, places = Store("table"), Store("places")
+    table = (tables := Tables()).table
     bounds = {key: table.add(key, getattr(emulator.space, key)).start for key in ("low", "high")}
     # A log scale needs a value above zero.
     bounds["least"] = table.add("least", np.where(emulator.space.is_log, 0, -np.finfo(float).max)).start
     entries = ({"predict": ["mean", "sd"]} if sd else {}) | {"median": ["median"]}
     routines = {
-        entry: Routine([(Cell(key, each.first), each.results[key]) for each in pieces for key in keys], table, places)
+        entry: Routine([(Cell(key, each.first), each.results[key]) for each in pieces for key in keys], tables)
         for entry, keys in entries.items()
     }
     stack = 8 * max(routine.work + routine.temporaries for routine in routines.values())
@@ -113,11 +113,8 @@ def export(
         "shown": labels[:_SHOWN_IN_EXAMPLE],
         "entries": entries,
         "routines": routines,
-        "multiplies": any(isinstance(each, Product) for routine in routines.values() for each in routine.statements),
-        "loops": {key: any(getattr(s, "count", 1) > 1 for s in each.statements) for key, each in routines.items()},
         "kilobytes": stack // 1000 + 1,
-        "table": table,
-        "places": places,
+        **vars(tables),
         **bounds,
     }
     source, example = (
@@ -147,7 +144,7 @@ def _rounding_notes(emulator: "Emulator", selection: Selection, pieces: list[Pie
     """Work the formulas out at some points. An ill-conditioned fit magnifies rounding, and a formula may be wrong."""
     points = emulator.space.from_unit(np.random.default_rng(0).random((_POINTS_CHECKED, len(emulator.space.names))))
     expected = {"median": emulator.median(points, selection.elements)}
-    scale = np.hypot(spread_of_runs(emulator, selection), 1e-7 * expected["median"])
+    scale = np.hypot(_spread_of_runs(emulator, selection), 1e-7 * expected["median"])
     if "sd" in pieces[0].results:
         predicted = emulator.predict(points, selection.elements)
         expected |= {"mean": predicted.mean, "sd": predicted.sd}
@@ -165,13 +162,12 @@ def _rounding_notes(emulator: "Emulator", selection: Selection, pieces: list[Pie
             f"The formula for {element} misses the emulator by {worst:.1g} of its sd, so nothing was exported. "
             "Test its backend with ivcore.testing.check_backend, or fit with another."
         )
-    note = (
-        f"Rounding in this fit makes results differ from those in Python by about {worst:.1g} of the sd of {element}."
-    )
-    return [note] if worst > _AGREEMENT else []
+    note = f"Rounding in this fit makes results differ from Python's by about {worst:.1g} of the sd of {element}."
+    # Other points, and another compiler, may be somewhat worse.
+    return [note] if worst > _AGREEMENT / 2 else []
 
 
-def spread_of_runs(emulator: "Emulator", selection: Selection) -> Array:
+def _spread_of_runs(emulator: "Emulator", selection: Selection) -> Array:
     """Each element's sd over the runs, in own units, as far as the components carry it."""
     return np.concatenate(
         [

@@ -15,7 +15,8 @@ from ivcore.schema.errors import UserError
 if TYPE_CHECKING:
     from ivcore.emulation.emulator import Emulator
 
-MOST_NUMBERS = 5_000_000
+# gfortran takes about 1.5 kB of memory for each.
+MOST_NUMBERS = 2_500_000
 # Bounds the stack, however long a series is.
 _ELEMENTS_AT_ONCE = 500
 
