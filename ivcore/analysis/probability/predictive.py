@@ -17,7 +17,7 @@ from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.events import Event, Events
 from ivcore.schema.space import Array
 
-_DRAWS = 256
+_DRAWS = 2048
 _VALUES_AT_ONCE = 1_000_000
 # The other elements are ignored where they can change the chance by less than this share of it.
 _NEGLIGIBLE = 1e-4
@@ -96,7 +96,8 @@ class Limits:
         least = each.min(axis=1)
         unsure = np.flatnonzero(((1 - each).sum(axis=1) - (1 - least) > _NEGLIGIBLE * least + 1e-12) & (least > 1e-30))
         random = np.random.default_rng(seed)
-        step = max(1, _VALUES_AT_ONCE // (self.selection.size * max(draws, len(self.emulator.coupling))))
+        normals = len(self.emulator.coupling) + sum(len(part.modes) for part in self.selection.parts)
+        step = max(1, _VALUES_AT_ONCE // ((self.selection.size + draws) * (normals + draws) - draws**2))
         for rows in (unsure[first : first + step] for first in range(0, len(unsure), step)):
             loadings = self._loadings(batch, rows) * signs[rows, :, None]
             least[rows] *= _share_given_least(loadings, start[rows], stop[rows], draws, random)
@@ -144,9 +145,7 @@ def _share_given_least(loadings: Array, start: Array, stop: Array, draws: int, r
     rows, lead = np.arange(len(start)), (stop - start).argmin(axis=1)
     strata = (np.arange(draws) + random.random((len(rows), 1))) / draws
     led = ndtri(np.minimum(start[rows, lead, None] + strata * (stop - start)[rows, lead, None], 1 - 1e-16))
-    # Each point pairs the strata with the normals in its own way, so that errors average out over points.
-    pool = random.standard_normal((loadings.shape[2], 16 * draws))
-    errors = loadings @ np.moveaxis(pool[:, random.integers(pool.shape[1], size=strata.shape)], 0, 1)
+    errors = loadings @ random.standard_normal((len(rows), loadings.shape[2], draws))
     errors += (loadings @ loadings[rows, lead, :, None]) * (led - errors[rows, lead])[:, None]
     inside = (ndtri(start)[..., None] <= errors) & (errors <= ndtri(stop)[..., None])
     inside[rows, lead] = True
