@@ -1,7 +1,5 @@
 """Increasing maps from a variable's own units to the scale on which it is emulated."""
 
-from typing import cast
-
 import numpy as np
 
 from ivcore.schema.base import Model
@@ -77,7 +75,7 @@ class Transform(Model):
                 ratio = np.exp(-np.logaddexp(0, -scaled))
             case "asinh":
                 ratio = np.sinh(np.clip(scaled, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
-        return cast(Array, ratio * self.unit)
+        return ratio * self.unit
 
     def log_slope(self, values: Array) -> Array:
         """The log of the derivative of `forward`: the Jacobian that makes scores on two scales comparable."""

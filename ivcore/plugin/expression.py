@@ -46,9 +46,9 @@ class Expression(NDArrayOperatorsMixin):
         self, operation: str, size: int, operands: Sequence["Expression"] = (), data: NDArray[Any] | None = None
     ) -> None:
         self.operation, self.size, self.operands = operation, size, tuple(operands)
-        self.data = np.empty(0) if data is None else np.ascontiguousarray(data)
+        self.data: NDArray[Any] = np.empty(0) if data is None else np.ascontiguousarray(data)
         digest = blake2b(f"{operation} {size} {[operand.key for operand in operands]}".encode(), digest_size=16)
-        digest.update(self.data)
+        digest.update(self.data.data)
         self.key: str = digest.hexdigest()
         """Equal for equal calculations, which are then done once."""
 

@@ -93,9 +93,9 @@ class Routine:
         for step in steps:
             jobs += [(step, cell) for cell in [None] * (step.key in self._stored) + targets[step.key]]
         last_job = {key: job for job, (step, cell) in enumerate(jobs) for key in self._reads(step, cell is None)}
-        for job, (step, cell) in enumerate(jobs):
-            if cell:
-                self._loop(step, cell)
+        for job, (step, target) in enumerate(jobs):
+            if target:
+                self._loop(step, target)
             else:
                 self._store(step)
             self._held = {key: span for key, span in self._held.items() if last_job[key] > job}

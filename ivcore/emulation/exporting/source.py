@@ -128,7 +128,7 @@ def _legend(emulator: "Emulator", selection: Selection, language: Language, note
     specification, first = emulator.specification, language.first
     lines = [f"The emulator was fitted to {emulator.runs:,} runs.", *notes, "", "Inputs, in their own units:"]
     for place, (name, entry) in enumerate(specification.varied.items(), start=first):
-        low, high = entry.range or ()
+        low, high = emulator.space.low[place - first], emulator.space.high[place - first]
         lines.append(f"  {language.element.format('x', place)}  {name}: {low:.15g} to {high:.15g} {entry.unit}")
     fixed = {name: entry for name, entry in specification.inputs.items() if entry.value is not None}
     lines += [f"  held fixed  {name}: {entry.value:.15g} {entry.unit}" for name, entry in fixed.items()]

@@ -33,13 +33,14 @@ class Piece:
 def trace(emulator: "Emulator", selection: Selection, with_sd: bool) -> list[Piece]:
     """The pieces, with the intermediates first, so that what a block needs is done with before the next starts."""
     route, order = _Route(emulator), list(emulator.last_blocks)
-    pieces, tables = [], {}
+    pieces = []
+    tables: dict[str, int] = {}
     for whole in sorted(selection.parts, key=lambda part: order.index(part.variable) if part.prepared.size else -1):
         for start in range(0, len(whole.positions), _ELEMENTS_AT_ONCE):
             part = Part(whole.prepared, whole.positions[start : start + _ELEMENTS_AT_ONCE])
             pieces.append(Piece(whole.columns.start + start, results := route.elements(part, with_sd)))
             steps = in_order(list(results.values()))
-            tables |= {step.key: np.count_nonzero(step.data) for step in steps if step.key not in tables}
+            tables |= {step.key: int(np.count_nonzero(step.data)) for step in steps if step.key not in tables}
             if sum(tables.values()) > MOST_NUMBERS:
                 cure = ", or leave out the sd (--no-sd), which takes half the square of the runs for each variable"
                 raise UserError(
@@ -104,7 +105,7 @@ def _mean(block: ScaledBlock, arguments: Any, variable: str) -> Any:
             f"({block.describe() or type(block.block).__name__}). Fit it with the backend linear, or with gp on at "
             "most 3,000 distinct runs."
         )
-    mean = Expression.of(block.block.mean_formula(_scaled(block, arguments)))
+    mean: Any = Expression.of(block.block.mean_formula(_scaled(block, arguments)))
     if len(block.spread):
         mean = block.centre + block.spread * mean
     return mean if block.columns is None else mean[block.columns]
