@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ivcore.analysis.probability import probability as probability
     from ivcore.analysis.processes import processes as processes
     from ivcore.analysis.sensitivity import sensitivity as sensitivity
+    from ivcore.analysis.suggestion import suggest as suggest
     from ivcore.analysis.validation import validate as validate
     from ivcore.emulation.emulator import Emulator as Emulator
     from ivcore.emulation.in_memory import fit as fit
@@ -73,6 +74,7 @@ _HOMES = {
     "read_results": "runs.files",
     "record": "runs.recorder",
     "sensitivity": "analysis.sensitivity",
+    "suggest": "analysis.suggestion",
     "validate": "analysis.validation",
 }
 

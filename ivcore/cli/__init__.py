@@ -19,6 +19,7 @@ from ivcore.cli import (
     sensitivity,
     starting,
     studies,
+    suggesting,
     validating,
 )
 from ivcore.cli.terminal import progress_bar, warn
@@ -43,6 +44,7 @@ COMMANDS: list[Callable[..., None]] = [
     discrepancy.discrepancy,
     matching.match,
     probability.probability,
+    suggesting.suggest,
     reports.report,
     exporting.export,
 ]

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from ivcore.analysis.probability import Outcomes, Probability
     from ivcore.analysis.processes import Processes
     from ivcore.analysis.sensitivity import Measures, Method, Sensitivity
+    from ivcore.analysis.suggestion import Suggestion
     from ivcore.analysis.validation import Validation
     from ivcore.emulation.emulator import Elements, Emulator
     from ivcore.emulation.exporting.languages import LanguageName
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from ivcore.study.importing import ImportSummary
     from ivcore.study.matching import StudyMatch
     from ivcore.study.running import OnChange
+    from ivcore.study.suggesting import SuggestedRuns
     from ivcore.study.waves import Waves, WavesRead
 
 Result = TypeVar("Result")
@@ -360,6 +362,45 @@ class Study:
         from ivcore.study.discrepancy import discrepancy
 
         return discrepancy(self, elements, runs, share, correlation)
+
+    def suggest(
+        self,
+        n: int,
+        elements: "Elements" = None,
+        *,
+        event: "Events | None" = None,
+        distribution: "Given" = None,
+        edge: bool = False,
+    ) -> "Suggestion":
+        """The `n` runs that would do most for the accuracy of `elements`, for an `event`, or for the region's `edge`.
+
+        They are handed out as by `design`: those still pending for the same goal come first.
+        """
+        from ivcore.study.suggesting import Aim, hand_out
+
+        return hand_out(self, n, Aim.of(self, n, elements, event, distribution, edge))
+
+    def run_suggested(
+        self,
+        n: int,
+        elements: "Elements" = None,
+        *,
+        event: "Events | None" = None,
+        distribution: "Given" = None,
+        edge: bool = False,
+        precision: float | None = None,
+        budget: int | None = None,
+        workers: int | None = None,
+        scheduler: "str | Client | None" = None,
+    ) -> "SuggestedRuns":
+        """Make the runs that `suggest` gives, and refit. Calling again resumes.
+
+        With a `precision` or a `budget`, repeat until the goal is met that well or the study has that many runs.
+        """
+        from ivcore.study.suggesting import Aim, run_batches
+
+        aim = Aim.of(self, n, elements, event, distribution, edge)
+        return run_batches(self, n, aim, precision, budget, workers=workers, scheduler=scheduler)
 
     def compare(self, other: "Study") -> "Comparison":
         """Where the variables that two studies share differ, and whether each one's stage 2 holds in the other."""

@@ -11,6 +11,7 @@ from ivcore.analysis.distribution import Given
 from ivcore.analysis.probability import Outcomes, Probability
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.runs.store import FAILED
+from ivcore.runs.suggested import Suggested
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
 from ivcore.schema.events import Event, Events
@@ -32,7 +33,9 @@ def probability(study: "Study", events: Events, given: Given, region: bool, inde
     if independent_runs:
         if study.waves.current > 1 and (region or len(study.box_runs["run"]) < len(study.runs["run"])):
             raise UserError("Waves make runs dependent, so there is no plain Monte Carlo estimate. Leave that out.")
-        runs = study.runs.drop_sel(run=list(study.specification.exclude), errors="ignore")
+        # Suggested runs were placed by what the others showed, so they are never independent draws.
+        suggested = Suggested(study.root).ids(study.usable_store()).tolist()
+        runs = study.runs.drop_sel(run=[*study.specification.exclude, *suggested], errors="ignore")
     compute = partial(analysis.probability, emulator, event, independent_runs=runs)
     return _kept(study, emulator, compute, ("probability", event.text, independent_runs), variables, given, region)
 
