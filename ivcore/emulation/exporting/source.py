@@ -142,7 +142,9 @@ def _legend(emulator: "Emulator", selection: Selection, language: Language, note
 
 def _rounding_notes(emulator: "Emulator", selection: Selection, pieces: list[Piece]) -> list[str]:
     """Work the formulas out at some points. An ill-conditioned fit magnifies rounding, and a formula may be wrong."""
-    points = emulator.space.from_unit(np.random.default_rng(0).random((_POINTS_CHECKED, len(emulator.space.names))))
+    # Crowded towards the edges, where rounding is worst.
+    unit = np.random.default_rng(0).beta(0.3, 0.3, (_POINTS_CHECKED, len(emulator.space.names)))
+    points = emulator.space.from_unit(unit)
     expected = {"median": emulator.median(points, selection.elements)}
     scale = np.hypot(_spread_of_runs(emulator, selection), 1e-7 * expected["median"])
     if "sd" in pieces[0].results:
