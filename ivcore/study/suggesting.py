@@ -115,13 +115,19 @@ def run_batches(
             if not len(np.setdiff1d(ids, awaited)):
                 found = _suggestion(study, store, _refitted(study, store), aim, count - len(ids))
                 reached = precision is not None and found.precision <= precision
-                if reached or not len(ids := np.r_[ids, _stored(study, store, aim, found, count - len(ids))]):
+                is_stuck = precision is not None and found.is_out_of_reach(precision)
+                if reached or is_stuck:
                     break
-                progress.notice(f"{counted_runs(len(store.ids(DONE)))} done. {found.standing} Making {len(ids)} more.")
+                if not len(ids := np.r_[ids, _stored(study, store, aim, found, count - len(ids))]):
+                    break
+                done = counted_runs(len(store.ids(DONE)))
+                progress.notice(f"{done} done. {found.standing} Making {len(ids)} more.")
         bring_to(study, 1, False, False, "stop", only=ids, **running)
         made, batches = np.union1d(made, ids), batches + 1
     if reached:
         reason = "The precision has been reached."
+    elif is_stuck:
+        reason = "Stopped early, because more runs cannot reach the precision."
     elif is_failing:
         reason = f"Stopped early, because the last {FAILURES_BEFORE_GIVING_UP} runs all failed."
     elif count:

@@ -12,7 +12,7 @@ from ivcore.analysis.distribution import Distribution, Given
 from ivcore.analysis.matching import Region
 from ivcore.analysis.probability.answering import Answering, EmulatorsAt
 from ivcore.analysis.suggestion import errors, goals
-from ivcore.analysis.suggestion.choosing import Mask, Outlook, Squares, choose
+from ivcore.analysis.suggestion.choosing import Mask, Outlook, Squares, choose, total
 from ivcore.analysis.suggestion.ground import Ground
 from ivcore.analysis.suggestion.needs import Need, for_accuracy, snapped
 from ivcore.emulation.emulator import Elements, Emulator
@@ -20,7 +20,7 @@ from ivcore.emulation.routes import Batch
 from ivcore.parallel import one_blas_thread
 from ivcore.runs.planning import with_fixed
 from ivcore.schema.beliefs import Beliefs
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import UserError, listing
 from ivcore.schema.events import Event, Events
 from ivcore.schema.space import Array
 
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 Goal = Literal["accuracy", "event", "edge"]
 
 MOST_SUGGESTED = 500
+# Above this share of a precision, what the reducers left out matters more than what runs can teach.
+_MOSTLY = 0.7
 _MOST_PENDING = 1000
 _FEWEST_POINTS, _POINTS_A_RUN = 1024, 4
 # Some candidates lie this much further out than the points that matter, but none quite on a face of the box.
@@ -38,7 +40,7 @@ _STRETCH, _MARGIN = 1.25, 0.002
 _MOST_RUNS_HEDGED = 2000
 _PRECISIONS = {
     "accuracy": "The emulator's typical error is {} of the sd of what it predicts.",
-    "event": "The event's probability is known to within {} of itself, at 95%.",
+    "event": "The emulator leaves the event's probability uncertain by {} of itself, at 95%.",
     "edge": "The emulator is expected to misjudge {} of the points that a wave would now leave.",
 }
 
@@ -65,8 +67,12 @@ class Suggestion:
     def standing(self) -> str:
         """A sentence on the `precision`."""
         if not np.isfinite(self.precision):
-            return "The emulator finds no inputs at which the event's outcome is in doubt."
+            return "The emulator finds the event all but impossible, or all but certain. Check its threshold."
         return _PRECISIONS[self.goal].format(percent(self.precision))
+
+    def is_out_of_reach(self, precision: float) -> bool:
+        """Whether runs have done most of what they can, and cannot bring the goal to this precision."""
+        return self.need.floor > _MOSTLY and self.need.floor * self.precision > precision
 
     def __str__(self) -> str:
         loss = "the variance of its errors" if self.goal == "accuracy" else "the doubt"
@@ -138,9 +144,16 @@ def suggest(
         notes.append("The batch keeps away from where runs have failed.")
     if len(unit) < n:
         notes.append(f"Of the {n} points asked for, {len(unit)} were found that are neither run nor pending.")
+    warnings = cautions(emulator, need.losses)
+    if need.floor > _MOSTLY:
+        names = [name for name, loss in need.losses.items() if total(loss, 0) > _MOSTLY**2 * total(loss, 1)]
+        warnings += (
+            f"About {need.floor:.0%} of that is down to the elements that were left out of {listing(names)}, and no "
+            "run can remove it. In study.toml, `keep` the elements that matter, or raise `reduce.variance`.",
+        )
     columns, entries = with_fixed(emulator.space.from_unit(unit), emulator.specification), emulator.specification.inputs
     table = pd.DataFrame({name: columns[name].astype(int if each.integer else float) for name, each in entries.items()})
-    return Suggestion(goal, table, removed, tuple(notes), cautions(emulator, need.losses), need)
+    return Suggestion(goal, table, removed, tuple(notes), warnings, need)
 
 
 def _chosen(emulator: Emulator, need: Need, ground: Ground, taken: Array, n: int, hedges: bool) -> tuple[Array, Array]:

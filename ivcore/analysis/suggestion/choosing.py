@@ -33,14 +33,18 @@ class Loss(Protocol):
         """(rows, k) from (rows, k) shares."""
 
 
-class Squares:
-    """A weighted variance."""
+def total(loss: Loss, left: Array | float) -> float:
+    return float(loss.at(np.broadcast_to(left, loss.size)[:, None], slice(0, loss.size)).sum())
 
-    def __init__(self, variances: Array) -> None:
-        self._variances, self.size = variances, len(variances)
+
+class Squares:
+    """A weighted variance, of which no run can remove the share `stuck`."""
+
+    def __init__(self, variances: Array, stuck: Array | float = 0.0) -> None:
+        self._fixed, self._free, self.size = variances * stuck, variances * (1 - stuck), len(variances)
 
     def at(self, left: Array, rows: slice) -> Array:
-        return np.asarray(self._variances[rows, None] * left)
+        return np.asarray(self._fixed[rows, None] + self._free[rows, None] * left)
 
 
 class Doubts:
@@ -51,17 +55,18 @@ class Doubts:
 
     _KNOTS = 48
 
-    def __init__(self, chances: Array, weights: Array) -> None:
+    def __init__(self, chances: Array, weights: Array, stuck: Array | float = 0.0) -> None:
         from scipy.special import ndtri, owens_t
 
         # It is nearly straight in the root of the share, so a short table serves.
-        roots = np.minimum(np.arange(self._KNOTS + 2) / self._KNOTS, 1)
-        values = 2 * weights[:, None] * owens_t(ndtri(chances)[:, None], roots / np.sqrt(2 - roots**2))
+        left = np.minimum(np.arange(self._KNOTS + 2) / self._KNOTS, 1) ** 2
+        left = left + (1 - left) * np.reshape(stuck, (-1, 1))
+        values = 2 * weights[:, None] * owens_t(ndtri(chances)[:, None], np.sqrt(left / (2 - left)))
         self._values, self._slopes, self.size = values[:, :-1].ravel(), np.diff(values).ravel(), len(chances)
         self._starts = (self._KNOTS + 1) * np.arange(self.size)[:, None]
 
     def at(self, left: Array, rows: slice) -> Array:
-        places = self._KNOTS * np.sqrt(np.maximum(left, 0))
+        places = self._KNOTS * np.sqrt(left)
         knots = places.astype(np.intp)
         places -= knots
         knots += self._starts[rows]
@@ -81,8 +86,7 @@ class Outlook:
 
     @property
     def loss(self) -> float:
-        size = self._loss.size
-        return float(self._loss.at(self._left[:size, None], slice(0, size)).sum())
+        return total(self._loss, self._left[: self._loss.size])
 
     def falls(self) -> Array:
         """(points,) how much of the loss a run at each point would remove."""
@@ -91,7 +95,8 @@ class Outlook:
         for start in range(0, size, _ROWS_AT_ONCE):
             rows = slice(start, min(start + _ROWS_AT_ONCE, size))
             left = self._left[rows, None]
-            fall = self._loss.at(left, rows) - self._loss.at(left - self._covariance[rows] ** 2 * precisions, rows)
+            after = np.maximum(left - self._covariance[rows] ** 2 * precisions, 0)
+            fall = self._loss.at(left, rows) - self._loss.at(after, rows)
             fall[:, rows].flat[:: len(left) + 1] *= self._own[rows]
             falls += fall.sum(axis=0)
         return falls
@@ -105,6 +110,8 @@ class Outlook:
         variances, directions = np.linalg.eigh(among)
         floor = _LEAST_NOISE - 10 * min(variances[0], 0)
         loadings = (directions / np.sqrt(variances + floor)).T @ self._covariance[places]
+        # A nearly exact emulator's correlations are part rounding, which must not explain more than is left.
+        loadings *= np.sqrt(self._left / np.maximum(np.vecdot(loadings.T, loadings.T), self._left + 1e-300))
         self._covariance = dgemm(-1.0, loadings, loadings, 1.0, self._covariance.T, trans_a=True, overwrite_c=True).T
         self._left = np.maximum(self._left - np.vecdot(loadings.T, loadings.T), 0)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.analysis.suggestion.choosing import Doubts
-from ivcore.analysis.suggestion.needs import Need, distinct, largest
+from ivcore.analysis.suggestion.choosing import Doubts, total
+from ivcore.analysis.suggestion.needs import Need, distinct, largest, stuck_shares
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.routes import Batch
 from ivcore.emulation.selection import Part
@@ -29,14 +29,18 @@ class Bounds:
     """Where this is above 0, that many failures are forgiven among all such bounds."""
 
 
-def chances_of(emulator: Emulator, bounds: Sequence[Bounds], unit: Array) -> Array:
-    """(m, bounds) the chance that each holds. A variable's elements err together, so the least likely decides."""
+def chances_of(emulator: Emulator, bounds: Sequence[Bounds], unit: Array) -> tuple[Array, Array]:
+    """(m, bounds) the chance that each holds, and the share of the variance behind it that no run can remove.
+
+    A variable's elements err together, so the least likely decides.
+    """
     from scipy.special import ndtr, stdtr
 
-    batch, above, below = Batch(emulator, unit), [], []
+    batch, above, below, shares = Batch(emulator, unit), [], [], []
     for each in bounds:
         predicted = batch.components(each.part.variable)
         mean, sd = each.part.decode(predicted.mean), each.part.decode_sd(predicted) * each.widening + 1e-150
+        shares.append(stuck_shares(each.part, sd / each.widening))
         above.append((mean - each.low) / sd)
         below.append((each.high - mean) / sd)
     margins = [np.minimum(*sides) for sides in zip(above, below, strict=True)]
@@ -45,13 +49,13 @@ def chances_of(emulator: Emulator, bounds: Sequence[Bounds], unit: Array) -> Arr
         for k in soft:
             is_forgiven = margins[k] <= cut
             margins[k][is_forgiven] = above[k][is_forgiven] = below[k][is_forgiven] = np.inf
-    chances = np.empty((len(unit), len(bounds)))
+    chances, stuck = np.empty((2, len(unit), len(bounds)))
     for k, each in enumerate(bounds):
         dof, worst = batch.components(each.part.variable).dof, (np.arange(len(unit)), margins[k].argmin(axis=1))
-        far = np.maximum(above[k][worst], below[k][worst])
+        far, stuck[:, k] = np.maximum(above[k][worst], below[k][worst]), shares[k][worst]
         sides = np.array([margins[k][worst], -far]) / np.sqrt(1 - 2 / dof)
         chances[:, k] = np.subtract(*(stdtr(dof, sides) if np.isfinite(dof) else ndtr(sides)))
-    return np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    return np.clip(chances, _LEAST_CHANCE, 1 - _LEAST_CHANCE), stuck
 
 
 def for_doubt(
@@ -73,12 +77,16 @@ def for_doubt(
     rows, drawn = _resampled(weights * pull, count, random)
     first, weights, own = distinct(unit[rows], drawn / pull[rows])
     unit, chances = unit[rows[first]], chances[rows[first]]
-    odds, blames = 1 / chances_of(emulator, bounds, unit) - 1, dict[str, Array]()
-    for each, blame in zip(bounds, weights * odds.T / odds.sum(axis=1), strict=True):
-        blames[each.part.variable] = blames.get(each.part.variable, 0) + blame
-    sizes = {name: float(blame @ (chances * (1 - chances))) for name, blame in blames.items()}
-    varying = largest({name: size for name, size in sizes.items() if name in emulator.last_blocks})
-    return Need(unit, own, {name: Doubts(chances, blames[name]) for name in varying}, precision)
+    each_holds, stuck = chances_of(emulator, bounds, unit)
+    odds, names = 1 / each_holds - 1, np.array([each.part.variable for each in bounds])
+    blames, losses = odds * (weights / odds.sum(axis=1))[:, None], {}
+    for name in (name for name in emulator.last_blocks if name in names):
+        mine = blames[:, names == name]
+        share = np.vecdot(mine, stuck[:, names == name]) / (mine.sum(axis=1) + 1e-300)
+        losses[name] = Doubts(chances, mine.sum(axis=1), share)
+    sizes = {name: total(loss, 1) for name, loss in losses.items()}
+    floor = sum(total(loss, 0) for loss in losses.values()) / (sum(sizes.values()) + 1e-300)
+    return Need(unit, own, {name: losses[name] for name in largest(sizes)}, precision, floor)
 
 
 def _resampled(weights: Array, count: int, random: np.random.Generator) -> tuple[NDArray[np.intp], Array]:

@@ -8,8 +8,8 @@ from ivcore.analysis.distribution import Distribution
 from ivcore.analysis.matching import Region, Wave
 from ivcore.analysis.matching.targets import Observed
 from ivcore.analysis.probability.answering import Answering
-from ivcore.analysis.probability.averaging import average
-from ivcore.analysis.probability.interval import interval
+from ivcore.analysis.probability.interval import Z, interval
+from ivcore.analysis.probability.rough import rough_average
 from ivcore.analysis.suggestion.doubt import Bounds, chances_of, for_doubt
 from ivcore.analysis.suggestion.ground import Ground
 from ivcore.analysis.suggestion.needs import Need, snapped
@@ -27,13 +27,16 @@ _FEWEST_IN_DOUBT, _MORE_POINTS = 100, 30_000
 def for_event(
     answering: Answering, event: Event, inputs: Distribution, ground: Ground, count: int, random: np.random.Generator
 ) -> Need:
-    """Its precision is half the 95% interval, over the chance of the event or, if less, of its opposite."""
+    """Its precision is 1.96 of the emulator's sds, over the chance of the event or, if less, of its opposite."""
     emulator, seed = answering.emulator, int(random.integers(2**31))
-    limits, found = answering.limits(event, emulator), average(answering, event, inputs, seed)
+    limits, found = answering.limits(event, emulator), rough_average(answering, event, inputs, seed)
 
     def precision() -> float:
         spread, chance = interval(answering, event, found, inputs.rows, seed), min(found.value, 1 - found.value)
-        return (spread.upper - spread.lower) / 2 / chance if chance else np.inf
+        # An event that the emulator barely allows is met in no realisation, which says nothing of its size.
+        doubt = found.weights @ (found.chances * (1 - found.chances))
+        is_seen = spread.emulator_sd > 1e-9 * chance or doubt < chance / 2
+        return Z * spread.emulator_sd / chance if chance and is_seen else np.inf
 
     parts, unit = limits.selection.parts, emulator.space.to_unit(found.points)
     bounds = [Bounds(part, limits.scaled_low[part.columns], limits.scaled_high[part.columns]) for part in parts]
@@ -52,7 +55,7 @@ def for_edge(emulator: Emulator, beliefs: Beliefs, ground: Ground, count: int, r
 
     def judged(points: Array) -> tuple[Array, Array]:
         unit = snapped(emulator.space, left.as_seen_by(wave, points))
-        return unit, chances_of(emulator, bounds, unit).prod(axis=1)
+        return unit, chances_of(emulator, bounds, unit)[0].prod(axis=1)
 
     unit, chances = judged(left.estimate.points)
     if 4 * chances @ (1 - chances) < _FEWEST_IN_DOUBT:

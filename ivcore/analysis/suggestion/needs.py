@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore.analysis.suggestion.choosing import Loss, Squares
+from ivcore.analysis.suggestion.choosing import Loss, Squares, total
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.routes import Batch
 from ivcore.emulation.selection import Part, Selection
@@ -29,6 +29,8 @@ class Need:
     """By variable."""
     precision: Callable[[], float]
     """How well the goal is met so far, as a share; smaller is better."""
+    floor: float
+    """The share of that figure which is down to what the reducers left out, so that no run can remove it."""
     worth: Callable[[Array], Array] = np.ones_like
     """What a fall in each loss is worth, from their sizes."""
 
@@ -49,6 +51,11 @@ def largest(sizes: Mapping[str, float]) -> list[str]:
     return sorted(sizes, key=lambda name: -sizes[name])[:MOST_VARIABLES]
 
 
+def stuck_shares(part: Part, sd: Array) -> Array:
+    """(m, elements) the share of each variance that the reduction left out."""
+    return np.asarray(np.minimum(part.left_out_sd / (sd + 1e-300), 1) ** 2)
+
+
 def for_accuracy(emulator: Emulator, selection: Selection, unit: Array) -> Need:
     """Each variable's integrated variance over uniform points, as a share of its whole variance there.
 
@@ -56,24 +63,28 @@ def for_accuracy(emulator: Emulator, selection: Selection, unit: Array) -> Need:
     """
     unit = snapped(emulator.space, unit)
     first, weights, own = distinct(unit, np.full(len(unit), 1 / len(unit)))
-    batch, shares = Batch(emulator, unit[first]), {}
+    batch, shares, stuck = Batch(emulator, unit[first]), {}, {}
     for name in dict.fromkeys(part.variable for part in selection.parts if part.prepared.size):
         prepared = emulator.variables[name]
         positions = np.concatenate([part.positions for part in selection.parts if part.variable == name])
         if len(positions := positions[prepared.spread[positions] > 0]):
             part = Part(prepared, positions[:: -(-len(positions) // _MOST_ELEMENTS)])
-            means, variances = _on_users_scale(emulator, batch, part)
+            marginal = batch.marginal(part)
+            means, variances = _on_users_scale(emulator, part, marginal.mean, marginal.sd)
             errors = weights * variances.sum(axis=1)
+            stuck[name] = weights * np.vecdot(variances, stuck_shares(part, marginal.sd)) / (errors + 1e-300)
             shares[name] = errors / (errors.sum() + np.sum(weights @ (means - weights @ means) ** 2) + 1e-300)
-    losses = {name: Squares(shares[name]) for name in largest({name: each.sum() for name, each in shares.items()})}
+    losses = {
+        name: Squares(shares[name], stuck[name])
+        for name in largest({name: each.sum() for name, each in shares.items()})
+    }
     worst = float(np.sqrt(max((each.sum() for each in shares.values()), default=0)))
-    return Need(batch.unit, own, losses, lambda: worst, lambda sizes: 1 / (sizes + _EXACT**2))
+    floor = float(np.sqrt(max((total(loss, 0) for loss in losses.values()), default=0))) / (worst + 1e-300)
+    return Need(batch.unit, own, losses, lambda: worst, floor, lambda sizes: 1 / (sizes + _EXACT**2))
 
 
-def _on_users_scale(emulator: Emulator, batch: Batch, part: Part) -> tuple[Array, Array]:
+def _on_users_scale(emulator: Emulator, part: Part, mean: Array, sd: Array) -> tuple[Array, Array]:
     """Means and variances on a declared transform's scale, or else in own units."""
-    marginal = batch.marginal(part)
-    mean, sd = marginal.mean, marginal.sd
     if emulator.specification.variables[part.variable].transform == "auto":
         mean, sd = part.own(mean), (part.own(mean + sd) - part.own(mean - sd)) / 2
     size = abs(mean).max() + 1e-300
