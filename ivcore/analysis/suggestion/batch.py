@@ -169,7 +169,7 @@ def _chosen(emulator: Emulator, need: Need, ground: Ground, taken: Array, n: int
         outlooks.append(Outlook(correlation, Squares(variances[: len(need.unit)]), need.own))
 
     def worth(losses: Array) -> Array:
-        return np.r_[need.worth(losses[:count]) / count, 1 / (losses[count:] + 1e-300)]
+        return np.concatenate([need.worth(losses[:count]) / count, 1 / (losses[count:] + 1e-300)])
 
     places = np.arange(len(is_free), len(unit))
     chosen, losses = choose(outlooks, worth, unit, np.pad(is_free, (0, len(places))), places, n)

@@ -44,7 +44,7 @@ def distinct(unit: Array, weights: Array) -> tuple[NDArray[np.intp], Array, Arra
     """The first row of each distinct point, their weights, and the share of each that is not down to one draw."""
     _, first, place, counts = np.unique(unit, axis=0, return_index=True, return_inverse=True, return_counts=True)
     order = np.argsort(first)
-    return first[order], np.bincount(place, weights)[order], 1 - 1 / counts[order]
+    return first[order], np.bincount(place, weights).astype(float)[order], 1 - 1 / counts[order]
 
 
 def largest(sizes: Mapping[str, float]) -> list[str]:
