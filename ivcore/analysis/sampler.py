@@ -69,6 +69,7 @@ def explore(
     start: Estimate,
     seed: int = 0,
     passes: Callable[[Array, float], Mask] | None = None,
+    least: float = LEAST_VOLUME,
 ) -> Estimate:
     """The set where `score`, of (m, d) points, is at most `target`. A NaN is never in it.
 
@@ -82,7 +83,7 @@ def explore(
     rng = np.random.default_rng([seed, 2])
     if not len(start.points):
         return start
-    most_levels = math.ceil(math.log(LEAST_VOLUME, _KEPT_A_LEVEL))
+    most_levels = math.ceil(math.log(least, _KEPT_A_LEVEL))
     with one_blas_thread(), progress.task("Exploring the region", most_levels) as advance:
         if start.volume * MOST_DRAWS >= _LEAST_HITS:
             plain = by_rejection(within(target), start.points.shape[1], POPULATION, MOST_DRAWS, rng)

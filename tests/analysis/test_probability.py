@@ -27,7 +27,7 @@ def vague():
     """Two outputs whose errors are large, and go together."""
     a, b = stats.qmc.LatinHypercube(2, rng=1).random(16).T
     rough = np.sin(7 * a) * np.cos(5 * b)
-    table = pd.DataFrame({"a": a, "b": b, "y": rough + a, "z": rough + 0.3 * np.sin(6 * b)})
+    table = pd.DataFrame({"a": a, "b": b, "y": rough + a, "z": rough + a - 0.4 * b})
     return ivcore.fit(table, {name: {"range": (0, 1)} for name in "ab"}, outputs=["y", "z"])
 
 
@@ -55,7 +55,7 @@ def test_certain_and_impossible_events(exact, event, truth):
 
 def test_the_joint_chance_at_a_point_counts_correlated_errors(vague):
     points = np.random.default_rng(0).random((30, 2))
-    drawn = vague.sample(points, 5000).to_numpy()
+    drawn = np.hstack([vague.sample(point, 10_000) for point in points])
     counted = ((drawn[..., 0] > 0.5) & (drawn[..., 1] < 0)).mean(axis=0)
     joint, *each = (ivcore.predictive_probability(vague, e, points) for e in ("y > 0.5 and z < 0", "y > 0.5", "z < 0"))
     assert abs(joint - counted).max() < 0.035 < abs(each[0] * each[1] - counted).max()

@@ -18,6 +18,8 @@ EmulatorsAt = Callable[[Array], list[tuple[Emulator, Rows]]]
 
 # Errors in the joint chance at single points average out over many.
 _DRAWS_A_POINT = 16
+# Beyond this a variance costs many times as much as a mean, and a search does without.
+_MANY_RUNS = 300
 
 
 class Answering:
@@ -59,7 +61,9 @@ class Answering:
         result = np.empty(len(points))
         for emulator, rows, unit in self.shares(points):
             limits = self.limits(event, emulator)
-            mean, sd, dof = limits.moments(Batch(emulator, unit))
+            mean, sd, dof = (limits.moments if emulator.runs <= _MANY_RUNS else limits.rough_moments)(
+                Batch(emulator, unit)
+            )
             gap = np.maximum(limits.scaled_low - mean, mean - limits.scaled_high)
             spread = np.hstack([part.prepared.spread[part.positions] for part in limits.selection.parts])
             error = stdtrit(dof.min(), luck[rows, None]) * np.sqrt(1 - 2 / dof.min())

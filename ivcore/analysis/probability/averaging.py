@@ -17,7 +17,7 @@ from ivcore.schema.space import Array
 _REPEATS, _FIRST_POINTS, _MOST_POINTS = 16, 2**10, 2**13
 # The sampling error sought, as a share of the probability or of its opposite.
 _AIM = 0.005
-_RARE = 0.003
+RARE, _LEAST = 0.003, 1e-9
 _GUIDING_ROUNDS, _GUIDING_POINTS, _GUIDED_POINTS = 2, 2**9, 2**12
 # Of guided points, these shares come from the guide, from the guide widened, and from the distribution itself.
 _SHARES, _WIDENING = np.array([0.5, 0.375, 0.125]), 1.6
@@ -58,9 +58,9 @@ def average(answering: Answering, event: Event, distribution: Distribution, seed
         points = distribution.each_row()
         return Average(points, np.full(len(points), 1 / len(points)), answering.chance(event, points), len(points))
     found = plain(even(dimensions, _FIRST_POINTS, random, _REPEATS))
-    if found.value < _RARE:
+    if found.value < RARE:
         return _rare(answering, event, distribution, found, random)
-    if found.error > _AIM * min(found.value, 1 - found.value) or found.value > 1 - _RARE:
+    if found.error > _AIM * min(found.value, 1 - found.value) or found.value > 1 - RARE:
         return plain(even(dimensions, _MOST_POINTS, random, _REPEATS))
     return found
 
@@ -77,9 +77,10 @@ def _rare(
     def shortfall(unit: Array) -> Array:
         return answering.shortfall(event, distribution.from_unit(unit[:, :-1]), np.clip(unit[:, -1], EDGE, 1 - EDGE))
 
-    found = explore(shortfall, 0.0, Estimate.of_cube(dimensions + 1, seed), seed)
+    found = explore(shortfall, 0.0, Estimate.of_cube(dimensions + 1, seed), seed, least=_LEAST)
     if not len(found.points):
-        return Average(plain.points, plain.weights, plain.chances, bound=found.error)
+        # Far below the bound, the average is the emulator's remotest tail, and its digits mean nothing.
+        return Average(plain.points, plain.weights, plain.chances * (plain.value > _LEAST), bound=found.error)
     scores = ndtri(np.clip(found.points[:, :-1], EDGE, 1 - EDGE))
     for count in [_GUIDING_POINTS] * _GUIDING_ROUNDS + [_GUIDED_POINTS]:
         drawn, weights = _around(scores, count * _REPEATS, random)

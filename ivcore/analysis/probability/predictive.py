@@ -1,5 +1,6 @@
 """The predictive probability: the chance, at given inputs, that a run would meet an event."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ivcore.schema.events import Event, Events
 from ivcore.schema.space import Array
 
 _DRAWS = 2048
+_TYPICAL_POINTS = 256
 _VALUES_AT_ONCE = 1_000_000
 # The other elements are ignored where they can change the chance by less than this share of it.
 _NEGLIGIBLE = 1e-4
@@ -69,6 +71,16 @@ class Limits:
             np.hstack([part.decode_sd(predicted) for part, predicted in pairs]),
             np.hstack([np.full(len(part.positions), predicted.dof) for part, predicted in pairs]),
         )
+
+    def rough_moments(self, batch: Batch) -> tuple[Array, Array, Array]:
+        """As `moments`, but much quicker, with one typical sd for each element."""
+        return np.hstack([part.decode(batch.mean(part.variable)) for part in self.selection.parts]), *self._typical
+
+    @cached_property
+    def _typical(self) -> tuple[Array, Array]:
+        unit = np.random.default_rng(0).random((_TYPICAL_POINTS, len(self.emulator.space.names)))
+        _, sd, dof = self.moments(Batch(self.emulator, unit))
+        return np.quantile(sd, 0.9, axis=0), dof
 
     def chance(self, unit: Array, draws: int = _DRAWS) -> Array:
         """(m,) predictive probabilities at points on the emulator's unit cube.

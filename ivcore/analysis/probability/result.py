@@ -13,7 +13,7 @@ from ivcore.analysis.distribution import Distribution, Given
 from ivcore.analysis.featured import percent
 from ivcore.analysis.outside import Outside
 from ivcore.analysis.probability.answering import Answering, EmulatorsAt
-from ivcore.analysis.probability.averaging import Average, average
+from ivcore.analysis.probability.averaging import RARE, Average, average
 from ivcore.analysis.probability.interval import Z, interval
 from ivcore.analysis.probability.monte_carlo import MonteCarlo
 from ivcore.analysis.probability.predictive import Limits
@@ -113,6 +113,8 @@ def probability(
         *outside.cautions,
         *_extrapolated(answering, event, found),
     ]
+    if found.value > 1 - RARE:
+        said.append("This is nearly certain. Ask for the opposite event to measure how often it fails.")
     if not answering.covaries(limits.selection):
         said.append("The backend gives no joint realisations, so the emulator's part is an upper bound, and is wide.")
     ends = spread.lower, spread.upper, spread.emulator_sd, spread.sampling_sd
