@@ -76,7 +76,7 @@ class Suggestion:
 
     def __str__(self) -> str:
         loss = "the variance of its errors" if self.goal == "accuracy" else "the doubt"
-        gain = [f"These runs should remove about {share:.0%} of {loss}." for share in self.removed[-1:]]
+        gain = [f"These runs should remove about {min(share, 0.99):.0%} of {loss}." for share in self.removed[-1:]]
         return "\n".join([" ".join([self.standing, *gain]), *self.notes, *self.cautions])
 
 
