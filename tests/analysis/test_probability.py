@@ -31,8 +31,9 @@ def vague():
     return ivcore.fit(table, {name: {"range": (0, 1)} for name in "ab"}, outputs=["y", "z"])
 
 
-@pytest.mark.parametrize("truth", [0.3, 1e-5])
-def test_a_tail_matches_its_closed_form(exact, truth):
+@pytest.mark.parametrize(("truth", "many_runs"), [(0.3, 300), (1e-5, 300), (1e-4, 0)])
+def test_a_tail_matches_its_closed_form(exact, truth, many_runs, monkeypatch):
+    monkeypatch.setattr("ivcore.analysis.probability.answering._MANY_RUNS", many_runs)
     result = ivcore.probability(exact, f"y > {np.exp(stats.norm.isf(truth) / 2**0.5)}", NORMALS)
     assert result.probability == pytest.approx(truth, rel=0.02)
     assert 0.95 * truth < result.lower < result.probability < result.upper < 1.05 * truth

@@ -61,9 +61,8 @@ class Answering:
         result = np.empty(len(points))
         for emulator, rows, unit in self.shares(points):
             limits = self.limits(event, emulator)
-            mean, sd, dof = (limits.moments if emulator.runs <= _MANY_RUNS else limits.rough_moments)(
-                Batch(emulator, unit)
-            )
+            moments = limits.moments if emulator.runs <= _MANY_RUNS else limits.rough_moments
+            mean, sd, dof = moments(Batch(emulator, unit))
             gap = np.maximum(limits.scaled_low - mean, mean - limits.scaled_high)
             spread = np.hstack([part.prepared.spread[part.positions] for part in limits.selection.parts])
             error = stdtrit(dof.min(), luck[rows, None]) * np.sqrt(1 - 2 / dof.min())
