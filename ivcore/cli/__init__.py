@@ -1,5 +1,7 @@
 """The `ivcore` command. A command imports the library inside its function, so that `--help` loads none of it."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +27,8 @@ from ivcore.cli import (
 from ivcore.cli.terminal import progress_bar, warn
 from ivcore.progress import shown_by
 from ivcore.schema.errors import UserError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # In the order that `--help` shows them. A function's name and docstring are the command's.
 COMMANDS: list[Callable[..., None]] = [
@@ -74,4 +78,7 @@ app.add_typer(plugins.group)
 
 
 def main() -> None:
+    # The libraries' objects last as long as the process, and searching them for garbage took a fifth of a command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     app(prog_name="ivcore")

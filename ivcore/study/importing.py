@@ -1,4 +1,4 @@
-"""Runs that users make themselves: hands out points, and takes results in."""
+"""Runs that users make themselves: hands out points, and takes results in. Only the second loads xarray."""
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,10 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ivcore.runs import planning
-from ivcore.runs.batches import Batch, Reader, Source, absent
 from ivcore.runs.design import MOST_RUNS, Ids
 from ivcore.runs.handouts import Handouts
-from ivcore.runs.importing import Plan, plan
 from ivcore.runs.provenance import Provenance
 from ivcore.runs.refining import Within, add_runs, current_runs
 from ivcore.runs.results import BadResult, Failure
@@ -31,6 +29,8 @@ from ivcore.study.template import STUDY_FILE, refuse_existing, text_for_runs, wr
 from ivcore.study.waves import new_store
 
 if TYPE_CHECKING:
+    from ivcore.runs.batches import Batch, Source
+    from ivcore.runs.importing import Plan
     from ivcore.study.folder import Study
 
 
@@ -51,7 +51,10 @@ class ImportSummary:
         return "\n".join([f"Imported {counted_runs(self.added)}{known}.", *self.notes, str(self.runs)])
 
 
-def import_runs(study: "Study", sources: Sequence[Source], replace: bool, on_change: str) -> ImportSummary:
+def import_runs(study: "Study", sources: "Sequence[Source]", replace: bool, on_change: str) -> ImportSummary:
+    from ivcore.runs.batches import Reader
+    from ivcore.runs.importing import plan
+
     specification = study.specification
     with write_lock(study.runs_path):
         store, wave = store_to_add_to(study, on_change), study.waves.current
@@ -100,9 +103,16 @@ def pending_runs(store: RunStore, specification: Specification, within: Within |
 
 
 def create_from_runs(
-    folder: Path, sources: Sequence[Source], inputs: Iterable[str], intermediates: Iterable[str], outputs: Iterable[str]
+    folder: Path,
+    sources: "Sequence[Source]",
+    inputs: Iterable[str],
+    intermediates: Iterable[str],
+    outputs: Iterable[str],
 ) -> ImportSummary:
     """Write a study of the runs in `sources`, and import them. On any fault nothing is left behind."""
+    from ivcore.runs.batches import Reader
+    from ivcore.runs.importing import plan
+
     refuse_existing(folder / STUDY_FILE, folder / "runs.zarr")
     variables = Declaration(
         intermediates={name: Intermediate() for name in _names(intermediates)},
@@ -128,10 +138,10 @@ def create_from_runs(
     return _summary(planned, store, [*notes, *reader.notes])
 
 
-def _check_numbers(batches: Sequence[Batch], reused: Ids, specification: Specification) -> None:
+def _check_numbers(batches: "Sequence[Batch]", reused: Ids, specification: Specification) -> None:
     for batch in batches:
-        absent = np.full(len(batch), np.nan)
-        is_bare = np.isnan([batch.inputs.get(name, absent) for name in specification.varied]).any(axis=0)
+        blank = np.full(len(batch), np.nan)
+        is_bare = np.isnan([batch.inputs.get(name, blank) for name in specification.varied]).any(axis=0)
         for row in np.flatnonzero(is_bare & np.isin(batch.numbers, reused)).tolist():
             raise UserError(
                 f"{batch.place(row)}: the number {batch.numbers[row]:.0f} has stood for more than one point, since the "
@@ -143,7 +153,9 @@ def _names(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _spanned(names: Sequence[str], batches: Sequence[Batch]) -> Mapping[str, Input]:
+def _spanned(names: Sequence[str], batches: "Sequence[Batch]") -> Mapping[str, Input]:
+    from ivcore.runs.batches import absent
+
     inputs = {}
     for name in names:
         for batch in (batch for batch in batches if name not in batch.inputs):
@@ -211,7 +223,7 @@ def _adopt(store: RunStore, provenance: Provenance) -> None:
         store.adopt(provenance)
 
 
-def _summary(planned: Plan, store: RunStore, notes: Sequence[str]) -> ImportSummary:
+def _summary(planned: "Plan", store: RunStore, notes: Sequence[str]) -> ImportSummary:
     sentences = {
         "mended": "Failed before, and now done: {}.",
         "replaced": "Given new results: {}.",

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from ivcore.analysis.featured import featured
 from ivcore.analysis.validation import Validation, cross_validate, leave_one_out, on_other_runs
 from ivcore.analysis.validation.methods import tested_positions
-from ivcore.analysis.validation.reading import read_runs
 from ivcore.emulation.emulator import Elements
 from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.screening import usable_runs
@@ -34,6 +33,8 @@ def validate(study: "Study", runs: "Source | None", elements: Elements, loo: boo
     if runs is None:
         result = study.cache.get(_NAME, positions, lambda: cross_validate(emulator, own(), elements))
     else:
+        from ivcore.analysis.validation.reading import read_runs
+
         other = read_runs(emulator, runs)
         key = positions, other.points, {name: other.read(name) for name in other.grids}
         result = study.cache.get(_NAME, key, lambda: on_other_runs(emulator, other, elements))

@@ -22,11 +22,13 @@ class GaussianProcess(Options):
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Block:
         from ivcore_gp.block import ProcessBlock
-        from ivcore_gp.vecchia import VecchiaBlock
 
-        is_approximate = any(name.startswith("vecchia_") for name in state)
         with restoring(self.name):
-            return (VecchiaBlock if is_approximate else ProcessBlock).restore(state)
+            if not any(name.startswith("vecchia_") for name in state):
+                return ProcessBlock.restore(state)
+            from ivcore_gp.vecchia import VecchiaBlock
+
+            return VecchiaBlock.restore(state)
 
     def rehearse(self, candidates: Sequence[Training]) -> list[StudentT]:
         from ivcore_gp.fitting import rehearse

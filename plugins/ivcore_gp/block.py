@@ -1,21 +1,26 @@
-"""One fitted Gaussian process: prediction, leave-one-out and state."""
+"""One fitted Gaussian process: prediction, leave-one-out and state.
+
+The compiled modules load on first use, since many commands restore a block and ask nothing of it.
+"""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ivcore import Block, Expression, StudentT, UserError
-from ivcore_gp import algebra, formulas, loops, trend
+from ivcore_gp import algebra, trend
 from ivcore_gp.algebra import Array
 from ivcore_gp.correlation import Correlation, jitter
 from ivcore_gp.options import KERNELS
 from ivcore_gp.regression import Regression
-from ivcore_gp.squares import POINTS, Panels, aligned
+
+if TYPE_CHECKING:
+    from ivcore_gp.squares import Panels
 
 # Below this a Student-t has no variance to report.
 _LEAST_DOF = 3
@@ -80,6 +85,8 @@ class ProcessBlock(Block):
     @cached_property
     def _tiles(self) -> Array:
         """(tiles, d, width) the runs' sites, padded, starting on a cache line."""
+        from ivcore_gp.squares import aligned
+
         points = self.correlation.place(self.x)
         n, d = points.shape
         count = math.ceil(n / max(_NUMBERS_IN_CACHE // (d + len(self.weights) + 2), 128))
@@ -125,15 +132,19 @@ class ProcessBlock(Block):
         return explained, of_trend
 
     @cached_property
-    def _panels(self) -> tuple[Panels, Panels]:
+    def _panels(self) -> "tuple[Panels, Panels]":
+        from ivcore_gp.squares import Panels
+
         explained, of_trend = self._variance_matrices()
         return Panels.of(explained, is_lower=True), Panels.of(of_trend)
 
     def _expect(self, x: Array, rows: Array) -> Array:
+        from ivcore_gp.loops import expect
+
         means = self._weight_sums.repeat(len(x), axis=0)
         correlation = self.correlation
         points, scratch = correlation.place(x), np.empty(2 * self._tiles.shape[2] + 8)
-        loops.expect(
+        expect(
             x,
             self.terms,
             self.coefficients,
@@ -158,6 +169,8 @@ class ProcessBlock(Block):
         return self._expect(self._checked(x), _NO_ROWS)
 
     def predict(self, x: Array) -> StudentT:
+        from ivcore_gp.squares import POINTS
+
         x, regression, n = self._checked(x), self._regression, len(self.x)
         means, factors = np.empty((len(x), len(self.weights))), np.empty(len(x))
         explained, of_trend = self._panels
@@ -232,10 +245,14 @@ class ProcessBlock(Block):
         return covariance
 
     def mean_formula(self, x: Expression) -> Any:
+        from ivcore_gp import formulas
+
         process = self.weights @ (formulas.correlations(x, self.correlation, self.x) - 1) + self._weight_sums[0]
         return process + self.coefficients.T @ trend.formula(x, self.terms)
 
     def sd_formula(self, x: Expression) -> Any:
+        from ivcore_gp import formulas
+
         row, n = formulas.correlations(x, self.correlation, self.x), len(self.x)
         if self._is_delicate:
             row = np.concatenate([row[:1], row[1:] - row[:1]])

@@ -1,11 +1,10 @@
-"""The correlation between runs, with every hyperparameter fixed."""
+"""The correlation between runs, with every hyperparameter fixed. Holding one does not load numba; using it does."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ivcore_gp import loops
 from ivcore_gp.algebra import Array
 
 _PLACED_AT_ONCE = 128
@@ -38,14 +37,18 @@ class Correlation:
 
     def place(self, x: Array) -> Array:
         """(m, columns) warped and scaled arguments."""
+        from ivcore_gp.loops import place
+
         points = np.empty((len(x), len(self.columns)))
-        loops.place(x, self.columns, self.scales, self.warps, points, np.empty(_PLACED_AT_ONCE))
+        place(x, self.columns, self.scales, self.warps, points, np.empty(_PLACED_AT_ONCE))
         return points
 
     def between(self, x: Array, other: Array) -> Array:
         """(m, k) correlations of the process at two sets of arguments."""
+        from ivcore_gp.loops import correlate
+
         matrix, sites = np.empty((len(x), len(other))), np.ascontiguousarray(self.place(other).T)
-        loops.correlate(self.place(x), sites, self.kernel, self.plateaus, False, matrix, np.empty(len(other)))
+        correlate(self.place(x), sites, self.kernel, self.plateaus, False, matrix, np.empty(len(other)))
         return matrix
 
     def among(self, points: Array, noise: Array | None = None) -> Array:
@@ -53,8 +56,10 @@ class Correlation:
 
         `noise` holds each run's multiple of the nugget.
         """
+        from ivcore_gp.loops import correlate
+
         n = len(points)
         matrix = np.zeros((n, n))
-        loops.correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, True, matrix, np.empty(n))
+        correlate(points, np.ascontiguousarray(points.T), self.kernel, self.plateaus, True, matrix, np.empty(n))
         matrix.flat[:: n + 1] += (self.nugget if noise is None else self.nugget * noise) + jitter(n)
         return matrix

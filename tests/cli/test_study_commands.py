@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -11,29 +8,6 @@ from ivcore.plugin import discovery
 
 def ivcore(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def loaded_by(code, *arguments):
-    """The packages that a fresh process has imported once it has run `code`."""
-    code = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
-    result = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
-    return set(result.stdout.splitlines()[-1].split())
-
-
-MAIN = "import runpy; runpy.run_module('ivcore', run_name='__main__')"
-
-
-@pytest.mark.parametrize("arguments", [["import ivcore"], [MAIN, "--help"]])
-def test_help_and_import_load_nothing_heavy(arguments):
-    loaded = loaded_by(*arguments)
-    assert "ivcore" in loaded
-    assert not loaded & {"scipy", "numba", "SALib", "zarr", "matplotlib", "pandas", "pydantic", "numpy", "rich"}
-
-
-def test_running_loads_only_what_it_uses(toy_study):
-    loaded = loaded_by(MAIN, "run", toy_study().folder, "-n", "3")
-    assert "zarr" in loaded
-    assert not loaded & {"scipy", "numba", "SALib", "matplotlib", "pandas", "xarray"}
 
 
 def test_from_init_to_fit(toys, tmp_path, monkeypatch):

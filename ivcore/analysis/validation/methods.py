@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ivcore import progress
 from ivcore.analysis.featured import featured
-from ivcore.analysis.validation.reading import read_runs
 from ivcore.analysis.validation.result import Validation
 from ivcore.analysis.validation.tested import Tested
 from ivcore.analysis.validation.trials import Trial
@@ -37,6 +36,8 @@ def validate(emulator: Emulator, runs: "Source", elements: Elements = None, *, l
     If they are the runs that it was fitted to, it is made anew without each fold of them; or with `loo`, the fit's
     own leave-one-out predictions are scored. Otherwise it is tested as it is, on those that it has not seen.
     """
+    from ivcore.analysis.validation.reading import read_runs
+
     given = read_runs(emulator, runs)
     if given.grids.keys() >= emulator.variables.keys() and len(given) >= emulator.runs:
         own, _ = usable_runs(emulator.specification, given)
