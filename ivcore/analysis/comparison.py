@@ -13,6 +13,7 @@ from ivcore.analysis.cautions import cautions
 from ivcore.analysis.transfer import COLUMNS, Side, shared_positions, transfer
 from ivcore.emulation.blocks import varies
 from ivcore.emulation.emulator import Emulator
+from ivcore.readable import Glance, Readable
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.space import Array
 
@@ -43,7 +44,7 @@ class Ranges:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Readable):
     names: tuple[str, str]
     emulators: tuple[Emulator, Emulator]
     ranges: Mapping[str, Ranges]
@@ -111,8 +112,10 @@ class Comparison:
             sentences.append(f"Stage 2 of {source} {meaning}.")
         return sentences
 
-    def __repr__(self) -> str:
-        return f"<Comparison: {len(self.differing)} of {len(self.ranges)} variables differ; see .findings and .table>"
+    def _glance(self) -> Glance:
+        return Glance(
+            f"Comparison of {self.names[0]} and {self.names[1]}", [*self.findings, *self.cautions], self.table
+        )
 
 
 _MEANINGS = {

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ivcore.emulation.blocks import standardised, varies
+from ivcore.readable import Glance, Readable
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
@@ -17,7 +18,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, repr=False)
-class Correlations:
+class Correlations(Readable):
     """Pearson's, on the declared scales; NaN for anything constant. Each is computed when it is asked for."""
 
     components: list[Element]
@@ -75,8 +76,8 @@ class Correlations:
         columns = "kind", "first", "second", "output", "correlation"
         return pd.concat([pd.DataFrame(dict(zip(columns, part, strict=True))) for part in parts], ignore_index=True)
 
-    def __repr__(self) -> str:
-        return f"<Correlations of {len(self.components)} components and {len(self.outputs)} outputs; see .table>"
+    def _glance(self) -> Glance:
+        return Glance("Correlations over the runs", table=self.table)
 
 
 def _correlated(first: Array, second: Array) -> Array:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from ivcore.analysis.featured import elements_at, featured
 from ivcore.analysis.matching import Match, Region
 from ivcore.analysis.matching.projection import Projection, project, ranked_inputs
-from ivcore.analysis.matching.result import percent
 from ivcore.analysis.meeting import allowed, meet, run_values
 from ivcore.emulation.ensemble import Ensemble
+from ivcore.readable import Glance, Readable
 from ivcore.schema.elements import Element, Grid
+from ivcore.schema.errors import joined
 from ivcore.schema.space import Array
 
 if TYPE_CHECKING:
@@ -48,11 +49,14 @@ class JudgedRuns:
     """Outputs along one dimension, in the first hundred runs of the first wave."""
 
 
-@dataclass(frozen=True)
-class History:
+@dataclass(frozen=True, repr=False)
+class History(Readable):
     table: pd.DataFrame
     """For each wave: its `runs`, the share of them `meeting` every belief, the `volume` left and its `error`."""
+    findings: tuple[str, ...]
+    """What is left, and where: the few sentences that open a report."""
     sentences: tuple[str, ...]
+    """The details: earlier waves, adjustments to the last, the runs and the intermediates."""
     beliefs: pd.DataFrame
     """Each wave's table, under a column `wave`."""
     inputs: pd.DataFrame
@@ -64,6 +68,11 @@ class History:
     runs: JudgedRuns
     sample: dict[str, Array]
     """Uniform points in the region."""
+    units: dict[str, str]
+    """Of each input, variable and element of a belief."""
+
+    def _glance(self) -> Glance:
+        return Glance("History of the waves", [*self.findings, *self.sentences], self.table)
 
 
 def history(matches: Sequence[Match], runs: "Mapping[Any, xr.DataArray]") -> History:
@@ -81,10 +90,15 @@ def history(matches: Sequence[Match], runs: "Mapping[Any, xr.DataArray]") -> His
     )
     beliefs = pd.concat([each.table.assign(wave=k) for k, each in enumerate(matches, start=1)], ignore_index=True)
     said = [sentence for each in matches[:-1] for sentence in each.sentences[len(each.wave.adjustments) :]]
-    said += [*last.sentences, *_of_runs(judged), *_of_inputs(inputs, region.volume), *_of_ranges(ranges, len(matches))]
+    said += [*map(str, last.wave.adjustments), *_of_runs(judged), *_of_ranges(ranges, len(matches))]
     sample = dict(zip(region.space.names, region.space.from_unit(region.estimate.points).T, strict=True))
     projection = project(region, list(inputs["input"][:_MOST_NAMED]))
-    return History(table, tuple(said), beliefs, inputs, ranges, projection, judged, sample)
+    findings = (*last.sentences[len(last.wave.adjustments) :], *_of_inputs(inputs, region.volume))
+    specification = last.wave.emulator.specification
+    units = {name: entry.unit for name, entry in specification.inputs.items()}
+    units |= {name: entry.unit for name, entry in specification.variables.items()}
+    units |= {target.element: units[target.scale.part.variable] for target in last.wave.targets}
+    return History(table, findings, tuple(said), beliefs, inputs, ranges, projection, judged, sample, units)
 
 
 def _judged(region: Region, runs: "Mapping[Any, xr.DataArray]") -> JudgedRuns:
@@ -143,18 +157,16 @@ def _of_runs(runs: JudgedRuns) -> list[str]:
 
 
 def _of_inputs(inputs: pd.DataFrame, volume: float) -> list[str]:
-    said = []
+    narrowed, tilted = [], []
     for row in inputs.head(_MOST_NAMED).to_dict("records"):
         name, low, high = row["input"], row["lowest_quarter"], row["highest_quarter"]
         if row["share"] < _NARROWED:
             kept, whole = span(row["lower"], row["upper"]), span(row["low"], row["high"])
-            said.append(f"{name} must lie from {kept}. Its range was {whole}.")
+            narrowed.append(f"{name} from {kept} (its range was {whole})")
         elif min(low, high) < min(_TILTED * max(low, high), 0.9 * volume):
-            said.append(
-                f"{'Low' if low < high else 'High'} values of {name} are ruled out most: {_rough(low)} of the space "
-                f"is left in the lowest quarter of its range, and {_rough(high)} in the highest."
-            )
-    return said
+            tilted.append(f"{'low' if low < high else 'high'} {name}")
+    kinds = {"What is left spans": narrowed, "Most is ruled out at": tilted}
+    return [f"{opening} {joined(parts)}." for opening, parts in kinds.items() if parts]
 
 
 def _of_ranges(ranges: pd.DataFrame | None, waves: int) -> list[str]:
@@ -162,15 +174,14 @@ def _of_ranges(ranges: pd.DataFrame | None, waves: int) -> list[str]:
         return []
     evidence = "the outputs" if waves == 1 else "the outputs and the earlier waves"
     narrowest = ranges[ranges["share"] < _NARROWED].sort_values("share").drop_duplicates("variable").head(_MOST_NAMED)
-    return [
-        f"To agree with {evidence}, {Element(variable=row['variable'], at=row['at'])} must lie from "
-        f"{span(row['lower'], row['upper'])}. Over the box it spans {span(row['lower_before'], row['upper_before'])}."
+    spans = [
+        f"{Element(variable=row['variable'], at=row['at'])} from {span(row['lower'], row['upper'])} "
+        f"({span(row['lower_before'], row['upper_before'])} over the box)"
         for row in narrowest.to_dict("records")
-    ] or ["The outputs hardly narrow the range of any intermediate."]
-
-
-def _rough(share: float) -> str:
-    return percent(float(f"{share:.2g}"))
+    ]
+    if not spans:
+        return ["The outputs hardly narrow the range of any intermediate."]
+    return [f"Agreeing with {evidence} needs {joined(spans)}."]
 
 
 def span(low: float, high: float) -> str:

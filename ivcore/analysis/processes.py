@@ -20,6 +20,7 @@ from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.preparing import Positions
 from ivcore.emulation.second_stage import passed_through
 from ivcore.emulation.selection import Part
+from ivcore.readable import Glance, Readable
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.space import Array
@@ -35,7 +36,7 @@ _MOST_SENTENCES = 6
 
 
 @dataclass(frozen=True, repr=False)
-class Processes:
+class Processes(Readable):
     """Shares of variance over the runs of the fit, on the scales that the study declares."""
 
     inputs: tuple[str, ...]
@@ -122,8 +123,8 @@ class Processes:
             return f"No share of {output} stands out."
         return f"{output} owes most to {', '.join(f'{self.processes[k]} ({shapley[k]:.0%})' for k in clear)}."
 
-    def __repr__(self) -> str:
-        return f"<Shares of {len(self.outputs)} output elements among {len(self.processes)} processes; see .table>"
+    def _glance(self) -> Glance:
+        return Glance("Shares of the outputs among the processes", [*self.findings, *self.cautions], self.table)
 
 
 def processes(

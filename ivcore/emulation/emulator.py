@@ -19,6 +19,7 @@ from ivcore.emulation.sampling import realise
 from ivcore.emulation.second_stage import FittedStage, KnownFunction, KnownStage, passed_through
 from ivcore.emulation.selection import Elements as Elements
 from ivcore.emulation.selection import Selection
+from ivcore.readable import Glance, Readable, counted, outline
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array, InputSpace
@@ -35,7 +36,7 @@ _MOST_SELECTIONS_KEPT = 256
 
 
 @dataclass(frozen=True, repr=False)
-class Emulator:
+class Emulator(Readable):
     """A fast stand-in for a simulator's intermediates and outputs. Make one with `ivcore.fit` or `Study.fit`."""
 
     specification: Specification
@@ -190,6 +191,6 @@ class Emulator:
 
         return export(self, language, elements, name, sd)
 
-    def __repr__(self) -> str:
-        counts = len(self.space.names), len(self.specification.intermediates), len(self.specification.outputs)
-        return "<Emulator: {} inputs, {} intermediates, {} outputs; fitted to {} runs>".format(*counts, self.runs)
+    def _glance(self) -> Glance:
+        title = f"Emulator of {outline(self.specification)}, fitted to {counted(self.runs, 'run')}"
+        return Glance(title, self.notes, self.summary)

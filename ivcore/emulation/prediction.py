@@ -1,13 +1,14 @@
 """What an emulator says of some elements at some points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ivcore.emulation.selection import Selection
+from ivcore.readable import MOST_ROWS, Glance, Readable, counted
 from ivcore.schema.elements import Element
 from ivcore.schema.space import Array
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Prediction:
+class Prediction(Readable):
     """Arrays are (points, elements), in the variables' own units, and describe a new run at each point."""
 
     selection: Selection
@@ -56,5 +57,10 @@ class Prediction:
             copy=False,
         )
 
-    def __repr__(self) -> str:
-        return f"<Prediction of {len(self.elements)} elements at {len(self.mean)} points; see .table>"
+    def _glance(self) -> Glance:
+        points, count = self.mean.shape
+        # The whole table may be huge.
+        arrays = {name: rows for name, rows in vars(self).items() if isinstance(rows, np.ndarray)}
+        first: dict[str, Any] = {name: rows[:MOST_ROWS] for name, rows in arrays.items()}
+        title = f"Prediction of {counted(count, 'element')} at {counted(points, 'point')}"
+        return Glance(title, table=replace(self, **first).table, rows=points * count)

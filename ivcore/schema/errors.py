@@ -40,6 +40,12 @@ def listing(names: Iterable[object]) -> str:
     return ", ".join(texts)
 
 
+def joined(names: Iterable[object]) -> str:
+    """As `listing`, with "and" before the last."""
+    texts = [str(name) for name in names]
+    return f"{listing(texts[:-1])} and {texts[-1]}" if len(texts) > 1 else listing(texts)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest of the known names, or else lists them."""
     by_folded = {other.casefold(): other for other in known}

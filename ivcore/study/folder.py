@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from ivcore.plugin.discovery import create
 from ivcore.plugin.simulator import Simulator
+from ivcore.readable import Glance, Readable, outline
 from ivcore.runs.provenance import Provenance
 from ivcore.schema.errors import UserError, blamed_on
 from ivcore.schema.specification import Declaration, Specification, specify
@@ -57,7 +58,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False)
-class Study:
+class Study(Readable):
     """A folder that holds `study.toml` and what has been computed from it. After editing the file, open it again."""
 
     folder: Path
@@ -136,8 +137,12 @@ class Study:
         create_from_runs(Path(folder), sources, inputs, intermediates, outputs)
         return cls.open(folder)
 
-    def __repr__(self) -> str:
-        return f"Study.open({str(self.folder)!r})"
+    def _glance(self) -> Glance:
+        try:
+            standing = str(self.status())
+        except UserError as error:
+            standing = str(error)
+        return Glance(f"Study in {self.folder}, of {outline(self.specification)}", standing.splitlines())
 
     def run(
         self,

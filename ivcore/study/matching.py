@@ -9,6 +9,7 @@ from ivcore import progress
 from ivcore.analysis.discrepancy import RealSystem
 from ivcore.analysis.matching import Match, match
 from ivcore.analysis.meeting import left_to_gain
+from ivcore.readable import Glance
 from ivcore.runs.store import DONE, write_lock
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.errors import UserError, blamed_on, listing
@@ -25,7 +26,7 @@ LEAST_GAIN = 0.02
 """A wave that rules out less than this share of the region is not worth its runs."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class StudyMatch(Match):
     """A wave of a study. `str()` gives the sentences that `ivcore match` prints."""
 
@@ -33,6 +34,9 @@ class StudyMatch(Match):
 
     def __str__(self) -> str:
         return "\n".join([*self.sentences, *self.notes])
+
+    def _glance(self) -> Glance:
+        return super()._glance()._replace(sentences=str(self).splitlines())
 
 
 def saved_match(study: "Study", number: int, *notes: str) -> StudyMatch:

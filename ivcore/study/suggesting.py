@@ -14,6 +14,7 @@ from ivcore.analysis.distribution import Distribution, Given
 from ivcore.analysis.suggestion import Suggestion, check_request, percent, suggest
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.screening import least_points
+from ivcore.readable import Glance, Readable
 from ivcore.runs import design, planning
 from ivcore.runs.design import Ids
 from ivcore.runs.handouts import Handouts
@@ -66,8 +67,8 @@ class Aim:
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-@dataclass(frozen=True, eq=False)
-class SuggestedRuns:
+@dataclass(frozen=True, eq=False, repr=False)
+class SuggestedRuns(Readable):
     """Suggested runs that were made. `str()` gives the sentences that `ivcore suggest --run` prints."""
 
     table: pd.DataFrame
@@ -80,6 +81,9 @@ class SuggestedRuns:
 
     def __str__(self) -> str:
         return "\n".join(self.sentences)
+
+    def _glance(self) -> Glance:
+        return Glance("Suggested runs that were made", self.sentences, self.table)
 
 
 def hand_out(study: "Study", n: int, aim: Aim) -> Suggestion:

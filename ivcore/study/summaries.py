@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ivcore.readable import Glance, Readable, counted
+
 if TYPE_CHECKING:
     from ivcore.runs.design import Quality
 
@@ -19,7 +21,7 @@ def command(name: str, folder: Path, *options: object) -> str:
 
 
 def counted_runs(count: int) -> str:
-    return f"{count:,} run{'s' * (count != 1)}"
+    return counted(count, "run")
 
 
 def suggested_runs(inputs: int) -> int:
@@ -27,8 +29,8 @@ def suggested_runs(inputs: int) -> int:
     return max(_FEWEST_SUGGESTED, 10 * inputs)
 
 
-@dataclass(frozen=True)
-class Tally:
+@dataclass(frozen=True, repr=False)
+class Tally(Readable):
     done: int = 0
     failed: int = 0
     pending: int = 0
@@ -48,8 +50,12 @@ class Tally:
             lines.append(f"  ... and {self.failed - len(self.failures):,} more; each reason is in runs.zarr.")
         return "\n".join(filter(None, [*lines, self.cluster]))
 
+    def _glance(self) -> Glance:
+        title, *lines = str(self).splitlines()
+        return Glance(title, lines)
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class RunSummary(Tally):
     """The study's runs after `Study.run`."""
 
@@ -85,7 +91,7 @@ class RunSummary(Tally):
         return "\n".join([*lines, super().__str__()])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Status(Tally):
     """How far a study has come."""
 

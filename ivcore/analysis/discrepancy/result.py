@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ivcore.analysis.featured import percent
+from ivcore.readable import Glance, Readable
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import listing
 from ivcore.schema.space import Array
@@ -44,7 +45,7 @@ class Effect:
 
 
 @dataclass(frozen=True, repr=False)
-class Discrepancies:
+class Discrepancies(Readable):
     """How much the outputs vary when each process is perturbed."""
 
     elements: list[Element]
@@ -156,5 +157,6 @@ class Discrepancies:
             )
         return (*notes, *self.cautions)
 
-    def __repr__(self) -> str:
-        return f"<Discrepancies of {len(self.effects)} processes in {len(self.elements)} elements; see .table>"
+    def _glance(self) -> Glance:
+        columns = ["variable", "at", "process", "rank", "variance", "share", "note"]
+        return Glance("Discrepancy that each process induces", [*self.findings, *self.notes], self.table[columns])

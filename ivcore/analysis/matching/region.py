@@ -10,6 +10,7 @@ from ivcore.analysis.matching.wave import Wave
 from ivcore.analysis.sampler import MOST_DRAWS, Estimate, Mask, by_rejection, explore, spread
 from ivcore.emulation.points import Points, in_chunks
 from ivcore.parallel import one_blas_thread
+from ivcore.readable import Glance, Readable, counted
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array, InputSpace
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _DRAWS_A_POINT = 50
 
 
-class Region:
+class Region(Readable):
     """The box of inputs, less what each wave rules out. It never changes.
 
     Methods named `..._unit` work on (m, d) arrays on the unit cube. A stored `estimate` saves finding it again.
@@ -139,5 +140,7 @@ class Region:
 
         return pd.DataFrame(self.space.from_unit(self.sample_unit(n, seed)), columns=list(self.space.names))
 
-    def __repr__(self) -> str:
-        return f"<Region: {len(self.space.names)} inputs, {len(self.waves)} waves>"
+    def _glance(self) -> Glance:
+        left = "empty" if self.is_empty else f"{100 * self.volume:.3g}% of the box"
+        inputs, waves = counted(len(self.space.names), "input"), counted(len(self.waves), "wave")
+        return Glance(f"Region of {inputs} after {waves}: {left}")

@@ -13,6 +13,7 @@ from ivcore.analysis.matching.targets import Bounded, Target
 from ivcore.analysis.matching.wave import Wave
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.routes import Batch
+from ivcore.readable import Glance, Readable
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
@@ -29,8 +30,8 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%" if share >= 1e-5 or not share else f"{share:.2g}"
 
 
-@dataclass(frozen=True, eq=False)
-class Match:
+@dataclass(frozen=True, eq=False, repr=False)
+class Match(Readable):
     """One wave: the region `before` it, and the `region` that it leaves."""
 
     before: Region
@@ -125,6 +126,9 @@ class Match:
         return pd.DataFrame(
             {**names, "lower": low, "upper": high, "lower_before": was_low, "upper_before": was_high, "share": share}
         )
+
+    def _glance(self) -> Glance:
+        return Glance("History matching", self.sentences, self.table[["belief", "removed", "only", "check"]])
 
 
 def _ranges(region: Region, wave: Wave, elements: Elements) -> Array:

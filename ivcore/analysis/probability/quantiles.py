@@ -18,6 +18,7 @@ from ivcore.analysis.probability.interval import LEVELS, Z
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.routes import Batch
 from ivcore.emulation.selection import Selection
+from ivcore.readable import Glance, Readable
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
@@ -39,7 +40,7 @@ _WIDE = 100
 
 
 @dataclass(frozen=True, repr=False)
-class Outcomes:
+class Outcomes(Readable):
     """Of a run with inputs from the distribution, in own units. Arrays are (elements, `STATISTICS`)."""
 
     elements: list[Element]
@@ -70,8 +71,8 @@ class Outcomes:
         names = pd.DataFrame([(each.variable, each.at) for each in self.elements], columns=["variable", "at"])
         return names.join(pd.DataFrame(self.values, columns=STATISTICS))
 
-    def __repr__(self) -> str:
-        return "\n".join([f"<Means and quantiles of {len(self.elements)} elements; see .table>", *self.cautions])
+    def _glance(self) -> Glance:
+        return Glance("Means and quantiles", self.cautions, self.summary)
 
 
 def outcomes(

@@ -19,6 +19,7 @@ from ivcore.analysis.probability.monte_carlo import MonteCarlo
 from ivcore.analysis.probability.predictive import Limits
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.ensemble import Ensemble
+from ivcore.readable import Glance, Readable
 from ivcore.schema.events import Event, Events
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ _NOTABLE = 0.05
 
 
 @dataclass(frozen=True, repr=False)
-class Probability:
+class Probability(Readable):
     event: str
     distribution: str
     """In words."""
@@ -76,8 +77,8 @@ class Probability:
             said.append(f"Of the {plain.runs:,} runs, {plain.hits:,} met it: {value}, from {lower} to {upper}.")
         return said
 
-    def __repr__(self) -> str:
-        return "\n".join([*self.findings, *self.cautions])
+    def _glance(self) -> Glance:
+        return Glance("Probability", [*self.findings, *self.cautions])
 
 
 def _readable(*shares: float) -> list[str]:

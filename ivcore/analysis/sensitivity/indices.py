@@ -12,6 +12,7 @@ from ivcore.analysis.featured import elements_at, featured
 from ivcore.analysis.sensitivity import sobol
 from ivcore.analysis.sensitivity.responses import Responses, pooled
 from ivcore.analysis.sensitivity.tables import labelled, tabulated
+from ivcore.readable import Glance, Readable, counted
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array
@@ -27,7 +28,7 @@ _MOST_PAIR_ROWS = 2_000_000
 
 
 @dataclass(frozen=True, repr=False)
-class Sensitivity:
+class Sensitivity(Readable):
     """Arrays are (elements, inputs) shares of each element's variance; NaN where the element is constant.
 
     The tables of pairs, groups, main effects and series are computed when they are asked for.
@@ -150,9 +151,11 @@ class Sensitivity:
     def _estimated(self, scheme: sobol.Scheme) -> tuple[Array, Array]:
         return pooled(scheme.repeated(self.responses), scheme.emulator_error(self.responses))
 
-    def __repr__(self) -> str:
-        title = f"<Sensitivity of {len(self.elements)} elements to {len(self.inputs)} inputs; see .table>"
-        return "\n".join([title, *self.cautions])
+    def _glance(self) -> Glance:
+        title = f"Sensitivity of {counted(len(self.elements), 'element')} to {counted(len(self.inputs), 'input')}"
+        leaders = self.table.sort_values("total", ascending=False).drop_duplicates(["variable", "at"]).sort_index()
+        columns = ["variable", "at", "input", "first", "total"]
+        return Glance(f"{title}: the leading input of each", self.cautions, leaders[columns])
 
 
 def _indices(responses: Responses) -> tuple[Array, Array, pd.DataFrame]:

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 
 from ivcore.analysis.sensitivity.responses import Responses
+from ivcore.readable import Glance, Readable
 from ivcore.schema.space import Array
 
 
 @dataclass(frozen=True, repr=False)
-class Measures:
+class Measures(Readable):
     """Measures of sensitivity other than Sobol indices, with a row for each element and input."""
 
     table: pd.DataFrame
     cautions: tuple[str, ...]
     """What to bear in mind beside the result, in sentences."""
 
-    def __repr__(self) -> str:
-        return "\n".join([f"<{' and '.join(self.table.columns[3:5])} of each input; see .table>", *self.cautions])
+    def _glance(self) -> Glance:
+        return Glance(f"Sensitivity by {' and '.join(self.table.columns[3:5])}", self.cautions, self.table)
 
 
 def labelled(responses: Responses, labels: Mapping[str, Sequence[str | float]]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from ivcore.analysis.suggestion.needs import Need, for_accuracy, snapped
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.routes import Batch
 from ivcore.parallel import one_blas_thread
+from ivcore.readable import Glance, Readable
 from ivcore.runs.planning import with_fixed
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.errors import UserError, listing
@@ -45,8 +46,8 @@ _PRECISIONS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Suggestion:
+@dataclass(frozen=True, eq=False, repr=False)
+class Suggestion(Readable):
     """Runs to make next, the most useful first. `str()` gives the sentences that `ivcore suggest` prints."""
 
     goal: Goal
@@ -78,6 +79,9 @@ class Suggestion:
         loss = "the variance of its errors" if self.goal == "accuracy" else "the doubt"
         gain = [f"These runs should remove about {min(share, 0.99):.0%} of {loss}." for share in self.removed[-1:]]
         return "\n".join([" ".join([self.standing, *gain]), *self.notes, *self.cautions])
+
+    def _glance(self) -> Glance:
+        return Glance("Suggested runs", str(self).splitlines(), self.table)
 
 
 def percent(share: float) -> str:

@@ -14,6 +14,7 @@ from ivcore.analysis.validation.diagnostics import Diagnostic
 from ivcore.analysis.validation.scores import verdict
 from ivcore.analysis.validation.tested import Tested
 from ivcore.emulation.preparing import Positions
+from ivcore.readable import Glance, Readable
 from ivcore.schema.errors import listing
 
 MOSTLY = 0.7
@@ -21,7 +22,7 @@ MOSTLY = 0.7
 
 
 @dataclass(frozen=True, repr=False)
-class Validation:
+class Validation(Readable):
     method: str
     """What the emulator was tested on, as a phrase."""
     variables: Mapping[str, Tested]
@@ -73,8 +74,10 @@ class Validation:
         """The rows of `table` or `summary` for the route that predictions take."""
         return table[table["route"] == [self.variables[name].route for name in table["variable"]]]
 
-    def __repr__(self) -> str:
-        return f"<Validation on {self.method}; see .findings, .table and .summary>"
+    def _glance(self) -> Glance:
+        said = [sentence for sentences in self.findings.values() for sentence in sentences]
+        columns = ["variable", "nrmse", "coverage", "scale", "verdict"]
+        return Glance("Validation", said, self.by_default(self.summary)[columns])
 
 
 def _rows(tested: Tested, columns: NDArray[np.bool_]) -> Iterator[dict[str, Any]]:
