@@ -1,5 +1,7 @@
 """Figures of the perturbation experiment."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
@@ -7,13 +9,13 @@ from matplotlib.ticker import LogLocator
 from ivcore.analysis.discrepancy import Discrepancies
 from ivcore.analysis.discrepancy.result import Effect
 from ivcore.analysis.featured import OWN_UNITS, percent
-from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, TEXT, label, legend, panels, plain
+from ivcore.report.style import BLUE, INK, MUTED, ORANGE, PALE, RULE, TEXT, label, legend, panels, plain
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError, suggestion
 
 MOST_PROCESSES = 12
 
-_PALE = "#9ccbe8"
+_NOTE: dict[str, Any] = {"color": MUTED, "size": TEXT - 1, "va": "center"}
 _MOST_ELEMENTS = 6
 _COLUMNS, _BINS, _MOST_DECADES = 4, 30, 6
 
@@ -27,11 +29,11 @@ def ranking(result: Discrepancies) -> Figure:
         element, table = result.elements[place], result.table
         rows = table[(table["variable"] == element.variable) & (table["at"] == element.at)].head(MOST_PROCESSES)
         sds, y = np.sqrt(rows[["variance", "low", "high", "emulator_variance"]]), np.arange(len(rows))
-        axes.barh(y, sds["variance"], 0.7, color=np.where(rows["rank"] == 1, BLUE, _PALE).tolist())
+        axes.barh(y, sds["variance"], 0.7, color=np.where(rows["rank"] == 1, BLUE, PALE).tolist())
         axes.hlines(y, sds["low"], sds["high"], color=INK, linewidth=0.9, label="90% of the runs")
         axes.plot(sds["emulator_variance"], y, "|", color=ORANGE, ms=10, mew=1.8, label="stage 2's own sd")
         for height, (share, end) in enumerate(zip(rows["share"], sds.max(axis=1), strict=True)):
-            axes.text(end, height, f"  {percent(share)}", color=MUTED, size=TEXT - 1, va="center")
+            axes.annotate(percent(share), (end, height), (4, 0), textcoords="offset points", **_NOTE)
         axes.set_yticks(y, map(plain, rows["process"]), color=INK)
         axes.set(xlim=(0, 1.25 * sds.max(axis=None) or 1), ylim=(len(rows) - 0.4, -0.6))
         axes.ticklabel_format(axis="x", scilimits=(-3, 4))
@@ -51,7 +53,7 @@ def spreads(result: Discrepancies, element: str | None = None) -> Figure:
         least, low, _, high, most = (effect.quantiles[:, place] - effect.quantiles[:, place, 2:3]).T
         # One broken line is far quicker to draw, and smaller to keep, than a line for each run.
         x, gaps = effect.values.repeat(3), np.full(len(low), np.nan)
-        axes.plot(x, np.c_[least, most, gaps].ravel(), color=_PALE, linewidth=0.7, label="95% of perturbations")
+        axes.plot(x, np.c_[least, most, gaps].ravel(), color=PALE, linewidth=0.7, label="95% of perturbations")
         axes.plot(x, np.c_[low, high, gaps].ravel(), color=BLUE, linewidth=1.5, solid_capstyle="butt", label="50%")
         axes.axhline(0, color=RULE, linewidth=0.7, zorder=0)
         axes.sharey(found[0])

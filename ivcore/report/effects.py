@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ivcore.analysis.featured import declared_scale, featured
 from ivcore.analysis.sensitivity import NOTABLE, Sensitivity
 from ivcore.report.figures import MOST_PANELS, along, quantity, series_of, title_of
-from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, TEXT, label, panels, plain
+from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, TEXT, label, legend, panels, plain
 from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
@@ -18,7 +18,6 @@ from ivcore.schema.space import Array
 _COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#999933", "#882255", "#8c6d4f")
 _MOST_CURVES = 4
 _LEAST_NAMED_BAND, _LETTERS_ACROSS = 0.09, 36
-_LEGEND_COLUMNS = 6
 
 
 def main_effects(sensitivity: Sensitivity, elements: list[str] | None = None) -> Figure:
@@ -80,10 +79,8 @@ def shares_along_series(sensitivity: Sensitivity) -> Figure:
         axes.set_yticks([0, 0.5, 1], ["0", "50%", "100%"])
         scale = sensitivity.scales[name]
         label(axes, title_of(emulator, name), dimension, f"share of variance, {scale}")
-    keys = [Line2D([], [], color=colour, linewidth=6) for colour in [*colours.values(), RULE]]
-    columns = _LEGEND_COLUMNS if len(names) > 2 else 3
-    texts = [*map(plain, colours), "other inputs"]
-    figure.legend(keys, texts, loc="outside upper left", ncols=columns, frameon=False, fontsize=TEXT - 1)
+    keys = {plain(name): colour for name, colour in colours.items()} | {"other inputs": RULE}
+    legend(figure, {name: Line2D([], [], color=colour, linewidth=6) for name, colour in keys.items()})
     return figure
 
 

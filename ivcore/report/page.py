@@ -1,24 +1,43 @@
 """The report: one HTML file that needs nothing else."""
 
 import base64
-import io
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.metadata import version
+from functools import cached_property, partial
+from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 import jinja2
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from ivcore.analysis.featured import percent
+from ivcore.analysis.processes import Processes
+from ivcore.analysis.processes import processes as process_shares
 from ivcore.analysis.sensitivity import Sensitivity
 from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Emulator
-from ivcore.report import figures
-from ivcore.report.sections import Section, chances, discrepancy, drivers, inputs, processes, trust, variables, waves
-from ivcore.report.style import PIXELS_AN_INCH, save
-from ivcore.study.sensitivity import box_sensitivity
+from ivcore.readable import counted
+from ivcore.report import figures, svg
+from ivcore.report.sections import (
+    NEXT,
+    Section,
+    chances,
+    discrepancy,
+    drivers,
+    flow,
+    inputs,
+    processes,
+    provenance,
+    trust,
+    variables,
+    waves,
+)
+from ivcore.report.style import PIXELS_AN_INCH
+from ivcore.schema.elements import label_text
+from ivcore.schema.errors import UserError
+from ivcore.study.sensitivity import box_sensitivity, box_validation
 from ivcore.study.validating import fullest_validation
 
 if TYPE_CHECKING:
@@ -28,17 +47,19 @@ if TYPE_CHECKING:
 
 # In the order of the page. One that has nothing to say of a study gives None.
 SECTIONS: list[Callable[["Report"], Section | None]] = [
-    processes.section,
+    flow.section,
     trust.section,
-    variables.section,
     drivers.section,
+    processes.section,
     waves.section,
     chances.section,
     discrepancy.section,
+    variables.section,
     inputs.section,
+    provenance.section,
 ]
 
-_LAST_HEADINGS = ("Notes", "What to do")
+_COMMAND = re.compile(r"`(ivcore [a-z -]+|through = true)`")
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,19 +80,31 @@ class Report:
         title, shares = study.file.title or study.folder.resolve().name, box_sensitivity(study)
         return cls(title, study.emulator, study.fitted_runs, fullest_validation(study), shares, study)
 
+    @property
+    def has_waves(self) -> bool:
+        return bool(self.study and self.study.waves.saved)
+
+    @cached_property
+    def processes(self) -> Processes | UserError:
+        """The shares in the flow diagram, or why there are none."""
+        validation = box_validation(self.study) if self.study else self.validation
+        try:
+            return process_shares(self.sensitivity.responses.emulator, indices=self.sensitivity, validation=validation)
+        except UserError as error:
+            return error
+
     @cached_property
     def sections(self) -> list[Section]:
         return [section for make in SECTIONS if (section := make(self))]
 
     @cached_property
     def findings(self) -> dict[str, list[str]]:
-        """Every section's sentences, under their headings."""
+        """The summary that opens the page: a few sentences under each heading."""
         found: dict[str, list[str]] = {}
         for section in self.sections:
             for heading, sentences in section.findings.items():
                 found.setdefault(heading, []).extend(sentences)
-        headings = [*(heading for heading in found if heading not in _LAST_HEADINGS), *_LAST_HEADINGS]
-        return {heading: found[heading] for heading in headings if found.get(heading)}
+        return {heading: found[heading] for heading in sorted(found, key=lambda each: each == NEXT) if found[heading]}
 
     def html(self) -> str:
         environment = jinja2.Environment(
@@ -81,15 +114,38 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.globals.update(percent=percent, image=_image, figures=figures)
+        environment.filters["with_commands"] = _with_commands
+        environment.globals.update(percent=percent, counted=counted, label_text=label_text, partial=partial)
         shared = {"report": self, "emulator": self.emulator, "specification": self.emulator.specification}
-        parts = [environment.get_template(each.template).render(**shared, **each.values) for each in self.sections]
-        return environment.get_template("report.html").render(**shared, parts=parts, version=version("ivcore"))
+        parts = []
+        for section in self.sections:
+            # The macros that a template imports see its globals, but not its values.
+            image = partial(self._image, section, count())
+            template = environment.get_template(section.template, globals={"image": image})
+            parts.append((section, template.render(section.values, figures=figures, **shared)))
+        return environment.get_template("report.html").render(shared, parts=parts)
+
+    def _repr_html_(self) -> str:
+        return f'<iframe sandbox srcdoc="{escape(self.html())}" style="width: 100%; height: 50rem; border: 0"></iframe>'
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{heading}: {' '.join(sentences)}" for heading, sentences in self.findings.items())
+
+    def _image(self, section: Section, places: Iterator[int], drawing: Callable[[], Figure]) -> dict[str, object]:
+        """The attributes of an `img`. Inside one, an SVG can neither run nor fetch anything."""
+
+        def draw() -> tuple[str, int]:
+            figure = drawing if isinstance(drawing, Figure) else drawing()
+            return svg.compact(figure), round(figure.get_figwidth() * PIXELS_AN_INCH)
+
+        if self.study and not isinstance(drawing, Figure):
+            waves = [wave.fingerprint for wave in self.study.waves.saved]
+            key = self.emulator.specification.model_dump_json(), waves, section.basis
+            text, width = self.study.cache.get(f"figure-{section.name}-{next(places)}", key, draw)
+        else:
+            text, width = draw()
+        return {"src": f"data:image/svg+xml;base64,{base64.b64encode(text.encode()).decode()}", "width": width}
 
 
-def _image(figure: Figure) -> dict[str, object]:
-    """The attributes of an `img`. Inside one, an SVG can neither run nor fetch anything."""
-    drawn = io.BytesIO()
-    save(figure, drawn, "svg")
-    source = f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"
-    return {"src": source, "width": round(figure.get_figwidth() * PIXELS_AN_INCH)}
+def _with_commands(text: str) -> Markup:
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(text))))

@@ -11,7 +11,7 @@ from ivcore.schema.errors import UserError
 from ivcore.schema.specification import Specification
 
 _BOX = {"boxstyle": "round,pad=0.7,rounding_size=0.5", "facecolor": "#e3f0f8", "edgecolor": BLUE, "linewidth": 1.0}
-_BEND = 0.2
+_BEND, _ROOM = 0.2, 0.6
 
 
 def fluxes_of(specification: Specification) -> dict[tuple[str, str], list[str]]:
@@ -47,6 +47,7 @@ def pool_diagram(specification: Specification) -> Figure:
     }
     for text in boxes.values():
         text.set_zorder(1)  # an arrow can stop at a box only once that has been drawn
+    taken = list(places.values())
     for (source, sink), names in fluxes.items():
         (start, end), bend = ends[source, sink], -_BEND * ((sink, source) in fluxes and bool(source and sink))
         tail, head = (boxes[pool].get_bbox_patch() if pool else None for pool in (source, sink))
@@ -55,9 +56,13 @@ def pool_diagram(specification: Specification) -> Figure:
         )
         arrow.set(mutation_scale=14, color=MUTED, linewidth=1.3, zorder=2)
         axes.add_patch(arrow)
-        # A little before the middle, so that the labels of two crossing arrows do not meet.
-        along, step = (0.5 if bend else 0.36), end - start
-        x, y = start + along * step + bend / 2 * np.array([step[1], -step[0]])
+        # Away from the pools and the other labels, since arrows may cross.
+        step = end - start
+        spots = start + np.array([[0.5]] if bend else [[0.5], [0.35], [0.65]]) * step
+        spots += bend / 2 * np.array([step[1], -step[0]])
+        room = np.linalg.norm(spots[:, None] - np.array(taken), axis=2).min(axis=1)
+        x, y = spot = spots[np.minimum(room, _ROOM).argmax()]
+        taken.append(spot)
         clear = {"facecolor": "white", "linewidth": 0, "pad": 2}
         axes.text(
             x, y, plain(", ".join(names)), ha="center", va="center", size=TEXT, color=BLUE, weight="bold", bbox=clear

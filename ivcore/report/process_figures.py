@@ -41,7 +41,8 @@ def output_correlations(result: Processes, raw: bool = False) -> Figure:
     rows = result.shown
     shown = [rows[round(k)] for k in np.linspace(0, len(rows) - 1, min(len(rows), MOST_OUTPUTS))]
     figure = Figure(figsize=(1.6 + (WIDTH - 1.6) * max(len(shown), 1.4) / MOST_OUTPUTS, 5.2), layout="constrained")
-    grid = figure.subplots(2, len(shown), squeeze=False, sharex=True, sharey="row", height_ratios=[1, 1.6])
+    spacing = {"height_ratios": [1, 1.6], "wspace": 0.06}
+    grid = figure.subplots(2, len(shown), squeeze=False, sharex=True, sharey="row", gridspec_kw=spacing)
     for row, products, above, below in zip(shown, found.products(shown, raw), *grid, strict=True):
         values = found.with_outputs[row]
         above.bar(np.arange(len(values)) + 0.5, values, 0.8, color=[ORANGE if value < 0 else BLUE for value in values])

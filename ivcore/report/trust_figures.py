@@ -16,8 +16,7 @@ from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, TEXT, label, leg
 
 _MOST_POINTS, _MOST_BOXES = 1500, 8
 _EXAMPLES = "Best run", "Median run", "Worst run"
-# As pixels, thousands of marks cost the page little.
-_MARKS: dict[str, Any] = {"linestyle": "", "markersize": 3.5, "rasterized": True}
+_MARKS: dict[str, Any] = {"linestyle": "", "markersize": 3.5}
 _DOTS: dict[str, Any] = _MARKS | {"marker": "o", "color": BLUE, "alpha": 0.6, "mew": 0}
 
 

@@ -1,7 +1,7 @@
 """Figures of history matching. Each gives a matplotlib `Figure` that pyplot does not know of."""
 
+from collections.abc import Mapping
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,11 +10,11 @@ from matplotlib.colors import BoundaryNorm, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from ivcore.analysis.history import History, JudgedRuns
+from ivcore.analysis.history import History
 from ivcore.analysis.matching.projection import Projection
 from ivcore.analysis.matching.result import percent
 from ivcore.report.figures import along
-from ivcore.report.style import BLUE, INK, MUTED, ORANGE, RULE, SHARES, TEXT, label, legend, panels
+from ivcore.report.style import BLUE, INK, MUTED, ORANGE, PALE, RULE, SHARES, TEXT, label, legend, panels
 from ivcore.schema.errors import UserError
 from ivcore.schema.space import Array
 
@@ -24,11 +24,10 @@ _MOST_DOTS, _DOTS_A_WAVE = 1500, 300
 _IMPLAUSIBILITY = ListedColormap([BLUE, "#5ba6d3", "#b9dbef", "#fbe5d6", "#eda673", ORANGE])
 _NEAR_MISSES = ListedColormap(["#fdf3ea", "#fad9c0", "#f3b78b", "#e68c4c", ORANGE, "#8f3f00"])
 _LEVELS = np.array([0, 1 / 3, 2 / 3, 1, 2, 5])
-_UNCUT: dict[str, Any] = {"clip_on": False, "in_layout": False}
 _SHARE = FuncFormatter(lambda share, _: percent(share))
 
 
-def implausibility_and_depth(projection: Projection) -> Figure:
+def implausibility_and_depth(projection: Projection, units: Mapping[str, str] | None = None) -> Figure:
     """The least implausibility below the diagonal, the optical depth above it, and each input alone on it."""
     names, edges, count = projection.inputs, projection.edges, len(projection.inputs)
     figure, found = panels(count**2, height=min(2.6, 7.4 / count), columns=count)
@@ -43,7 +42,7 @@ def implausibility_and_depth(projection: Projection) -> Figure:
     for (row, column), axes in zip(product(range(count), repeat=2), found, strict=True):
         x, y = edges[column], edges[row]
         if row == column:
-            axes.stairs(projection.depth[row, row].diagonal(), x, fill=True, color="#9ccbe8")
+            axes.stairs(projection.depth[row, row].diagonal(), x, fill=True, color=PALE)
             axes.set_ylim(0, None if projection.depth.any() else 1)
             axes.yaxis.set_major_formatter(_SHARE)
         elif row > column:
@@ -55,14 +54,14 @@ def implausibility_and_depth(projection: Projection) -> Figure:
         _span(axes, "x", x, projection.is_log[column])
         if row != column:
             _span(axes, "y", y, projection.is_log[row])
-        label(axes, "", names[column], "share left" if row == column else names[row])
+        label(axes, "", _named(names[column], units), "share left" if row == column else names[row])
     if count > 1:
         bars = {
-            "least implausibility (below the diagonal)": (ScalarMappable(levels, colours), "%.3g", "bottom"),
-            "optical depth (above the diagonal); grey is none": (ScalarMappable(depths, SHARES), _SHARE, "top"),
+            "least implausibility (below the diagonal)": (ScalarMappable(levels, colours), "%.3g"),
+            "optical depth (above the diagonal); grey is none": (ScalarMappable(depths, SHARES), _SHARE),
         }
-        for name, (key, form, side) in bars.items():
-            bar = figure.colorbar(key, ax=found, location=side, format=form, shrink=0.5, aspect=40, pad=0.02)
+        for name, (key, form) in bars.items():
+            bar = figure.colorbar(key, figure.add_axes((0, 0, 1, 1)), orientation="horizontal", format=form)
             bar.set_label(name, fontsize=TEXT - 1, color=INK)
             bar.ax.tick_params(color=RULE, labelcolor=MUTED, labelsize=TEXT - 1)
             bar.ax.spines[:].set_visible(False)
@@ -77,7 +76,7 @@ def runs_by_belief(history: History) -> Figure:
     for axes, x, y in pairs:
         for meets, colour, name in ((False, ORANGE, "fails a belief"), (True, BLUE, "meets every belief")):
             shown = rows[runs.meets[rows] == meets]
-            _dots(axes, runs.points[x][shown], runs.points[y][shown], colour, name, len(rows))
+            _dots(axes, runs.points[x][shown], _heights(runs.points, x, y)[shown], colour, name, len(rows))
     legend(figure)
     return figure
 
@@ -96,10 +95,10 @@ def series_by_belief(history: History) -> Figure:
         for kind, colour, name in kinds:
             axes.plot([], [], color=colour, label=name)
             if len(shown := values[meets[: len(values)] == kind]):
-                axes.plot(x, shown.T, color=colour, linewidth=0.7, alpha=0.55, rasterized=True)
+                axes.plot(x, shown.T, color=colour, linewidth=0.7, alpha=0.55)
         if _is_wide(values):
             _log(axes, "y")
-        label(axes, grid.variable, dimension)
+        label(axes, grid.variable, dimension, history.units[grid.variable])
     legend(figure)
     return figure
 
@@ -108,9 +107,10 @@ def region_left(history: History) -> Figure:
     """Points of the region, and the runs inside it, on the original axes: the paper's Figure 4.5."""
     figure, pairs = _pairs(history)
     runs, rows = history.runs, np.flatnonzero(history.runs.stages[-1])[-_MOST_DOTS:]
+    sample = {name: values[:_MOST_DOTS] for name, values in history.sample.items()}
     for axes, x, y in pairs:
-        _dots(axes, history.sample[x][:_MOST_DOTS], history.sample[y][:_MOST_DOTS], "#9ccbe8", "the region", 300)
-        _dots(axes, runs.points[x][rows], runs.points[y][rows], INK, "runs inside it", _MOST_DOTS)
+        _dots(axes, sample[x], _heights(sample, x, y), PALE, "the region", 300)
+        _dots(axes, runs.points[x][rows], _heights(runs.points, x, y)[rows], INK, "runs inside it", _MOST_DOTS)
     legend(figure)
     return figure
 
@@ -118,7 +118,7 @@ def region_left(history: History) -> Figure:
 def before_and_after(history: History) -> Figure:
     """Each element in the first wave's runs and in the region's, in the same bins: the paper's Figure 4.6."""
     runs = history.runs
-    figure, found = _elements(runs, "x")
+    figure, found = _elements(history, "x")
     for axes, values, is_log in found:
         finite = values[np.isfinite(values)]
         bins = np.histogram_bin_edges(np.log(finite) if is_log else finite, 30)
@@ -127,6 +127,7 @@ def before_and_after(history: History) -> Figure:
         axes.stairs(before, bins, color=INK, linewidth=1.1, zorder=3, label="runs of the first wave")
         axes.stairs(after, bins, color=BLUE, alpha=0.6, fill=True, label="runs in the region")
         axes.yaxis.set_major_formatter(_SHARE)
+        axes.set_ylabel("share of the runs", fontsize=TEXT - 1, color=MUTED)
     legend(figure)
     return figure
 
@@ -134,7 +135,7 @@ def before_and_after(history: History) -> Figure:
 def runs_against_targets(history: History) -> Figure:
     """Each element in the runs of each wave, and lastly in those inside the region."""
     runs, random = history.runs, np.random.default_rng(0)
-    figure, found = _elements(runs, "y")
+    figure, found = _elements(history, "y")
     drawn = [random.permutation(np.flatnonzero(rows))[:_DOTS_A_WAVE] for rows in runs.stages]
     rows = np.concatenate(drawn)
     places = np.repeat(np.arange(len(drawn)), list(map(len, drawn))) + random.uniform(-0.28, 0.28, len(rows))
@@ -175,20 +176,28 @@ def volume_by_wave(history: History) -> Figure:
 
 
 def _pairs(history: History) -> tuple[Figure, list[tuple[Axes, str, str]]]:
-    """A panel for each pair of the three inputs that matter most. A single input is set against itself."""
+    """A panel for each pair of the three inputs that matter most. A single input has a strip to itself."""
     projection, ranges = history.projection, history.inputs[["low", "high"]].to_numpy()
     names = projection.inputs[:3]
     pairs = list(combinations(names, 2)) or [(names[0], names[0])]
-    figure, found = panels(len(pairs), height=2.7)
+    figure, found = panels(len(pairs), height=2.7 if len(names) > 1 else 0.9)
     for axes, pair in zip(found, pairs, strict=True):
         for which, name in zip("xy", pair, strict=True):
             _span(axes, which, ranges[names.index(name)], projection.is_log[names.index(name)])
-        label(axes, "", *pair)
+        label(axes, "", *(_named(name, history.units) for name in pair))
+        if len(names) == 1:
+            axes.set(yscale="linear", ylim=(-1, 1), yticks=[], ylabel="")
+            axes.spines["left"].set_visible(False)
     return figure, [(axes, x, y) for axes, (x, y) in zip(found, pairs, strict=True)]
 
 
-def _elements(runs: JudgedRuns, which: str) -> tuple[Figure, list[tuple[Axes, Array, bool]]]:
+def _heights(points: dict[str, Array], x: str, y: str) -> Array:
+    return points[y] if x != y else np.zeros(len(points[x]))
+
+
+def _elements(history: History, which: str) -> tuple[Figure, list[tuple[Axes, Array, bool]]]:
     """A panel for each of the elements that most runs fail, with what its belief allows marked along one axis."""
+    runs = history.runs
     is_allowed = (runs.allowed[:, 0] <= runs.values) & (runs.values <= runs.allowed[:, 1])
     shown = np.sort(np.argsort(is_allowed[runs.stages[0]].sum(axis=0), kind="stable")[:MOST_ELEMENTS])
     figure, found = panels(len(shown))
@@ -200,9 +209,13 @@ def _elements(runs: JudgedRuns, which: str) -> tuple[Figure, list[tuple[Axes, Ar
         line = axes.axvline if which == "x" else axes.axhline
         for count, bound in enumerate(bounds[np.isfinite(bounds) & ((bounds > 0) | (not is_log))]):
             line(bound, color=MUTED, linestyle="--", linewidth=1, zorder=4, label=None if count else "allowed limit")
-        label(axes, runs.elements[k])
+        label(axes, runs.elements[k], **{which: history.units[runs.elements[k]]})
         made.append((axes, values, bool(is_log)))
     return figure, made
+
+
+def _named(name: str, units: Mapping[str, str] | None) -> str:
+    return f"{name} ({units[name]})" if units and units[name] else name
 
 
 def _is_wide(values: Array) -> bool:
@@ -212,7 +225,7 @@ def _is_wide(values: Array) -> bool:
 
 def _dots(axes: Axes, x: Array, y: Array, colour: str, name: str, crowd: int) -> None:
     size = float(np.clip(110 / np.sqrt(crowd + 1), 3, 5.5))
-    axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=0.8, label=name, rasterized=True, **_UNCUT)
+    axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=0.8, label=name, clip_on=False)
 
 
 def _log(axes: Axes, which: str) -> None:

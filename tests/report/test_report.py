@@ -12,6 +12,7 @@ from ivcore.analysis.sensitivity import sensitivity
 from ivcore.analysis.validation import validate
 from ivcore.report import figures, trust_figures
 from ivcore.report.page import Report
+from ivcore.report.sections import DRIVERS, NEXT, RULED_OUT, TRUST
 
 MARKUP = "<script>$\\frac{$ 窒素"
 
@@ -45,12 +46,23 @@ def report():
 
 
 def test_findings_name_the_true_drivers(report):
-    assert report.findings["Processes"] == ["flux is driven by a (80%) and b (20%)."]
-    assert report.findings["Outputs"][0] == (
+    assert list(report.findings) == [TRUST, DRIVERS, RULED_OUT, NEXT]
+    assert report.findings[TRUST][0].startswith("stock can be trusted")
+    assert report.findings[DRIVERS][0].startswith(
         "stock (what is left) is driven by a (100%) at day 1, and by b (100%) at day 8."
     )
-    assert report.findings["Idle inputs"][0].endswith(": idle.")
-    assert "stock can be trusted" in report.findings["Trust"][1]
+    assert report.findings[RULED_OUT][0].startswith("Nothing yet")
+    assert any(sentence.startswith("Consider fixing idle:") for sentence in report.findings[NEXT])
+
+
+def test_the_page_has_the_details_and_links_to_every_heading(report):
+    page = report.html()
+    assert "by a (80%) and b (20%)" in page
+    assert page.index(NEXT) < page.index('alt="Flow diagram') < page.index("<h2")
+    sections = re.findall(r'<section id="(\w+)">\s*<h2>([^<]*)', page)
+    assert re.findall(r'<a href="#(\w+)">([^<]*)', page) == sections
+    assert sections[-1] == ("provenance", "Provenance")
+    assert "Through the intermediates, and without them" in page
 
 
 def test_percentages_stay_short():
@@ -70,15 +82,14 @@ def test_figures_show_the_results(report):
     bars = trust_figures.errors_by_route(report.validation).axes[0].patches
     errors = report.validation.summary.query("variable == 'stock'").nrmse
     np.testing.assert_allclose([bar.get_width() for bar in bars], 100 * errors)
-    assert "Through the intermediates, and without them" in report.html()
 
 
 def test_a_direct_scalar_emulator_that_fails_says_so():
     report = report_of(["a"], [], ["noise"])
     page = report.html()
     assert "noise cannot be trusted" in page
-    assert "doubtful" in report.findings["Outputs"][0]
-    assert report.findings["What to do"][0].startswith("For noise: add runs")
+    assert "doubtful" in report.findings[DRIVERS][0]
+    assert report.findings[NEXT][0].startswith("For noise: add runs")
     for drawn in ("Predicted against true values", "Standardised errors", "Mahalanobis distances", "Pivoted Cholesky"):
         assert f'alt="{drawn}' in page
     assert "error by each route" not in page
@@ -93,6 +104,8 @@ def test_odd_variables_and_names_give_one_self_contained_page():
     assert "&lt;script&gt;" in page
     assert "absent has no value in any run" in page
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
-    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
     assert {ElementTree.fromstring(image).tag for image in images(page)} == {"{http://www.w3.org/2000/svg}svg"}
     assert len(images(page)) == page.count("<figure")
+    # Left as text, a name is drawn in the reader's own fonts.
+    assert any(MARKUP in ElementTree.fromstring(image).itertext() for image in images(page))

@@ -12,7 +12,7 @@ from ivcore.analysis.matching import Region, match
 from ivcore.analysis.matching.projection import project, ranked_inputs
 from ivcore.report import wave_figures
 from ivcore.report.page import Report
-from ivcore.report.sections import waves
+from ivcore.report.sections import NEXT, RULED_OUT, waves
 from ivcore.schema.beliefs import Beliefs
 
 BOX = {name: {"range": (0, 1)} for name in ("idle", "a", "b", "c")}
@@ -88,7 +88,7 @@ def test_two_waves_of_a_table_are_told_and_drawn(study_with, monkeypatch):
     study = study_with(
         '[[constraints]]\nelement = "flux"\nmax = 1.2\n[[observations]]\nelement = "y"\nvalue = 0.6\nsd = 0.3'
     )
-    assert page_of(study)[0] == {}
+    assert "`ivcore match` would rule out" in page_of(study)[0][NEXT][0]
     study.match()
     study.fit()
     study.match()
@@ -103,10 +103,10 @@ def test_two_waves_of_a_table_are_told_and_drawn(study_with, monkeypatch):
     assert not after.get_data().values[after.get_data().edges[:-1] > 1.2].any()
     monkeypatch.setattr("ivcore.analysis.history.project", None)
     findings, page = page_of(study)
-    said = " ".join(findings["Ruled out"])
+    said = " ".join([*findings[RULED_OUT], *history.sentences])
     assert f"Of the first wave's 60 runs, {good.sum()} meet every belief" in said
-    assert "High values of b are ruled out most" in said
-    assert re.search(r"flux must lie from 0\.\d+ to 1\.\d+\. Over the box it spans 0\.\d+ to 1\.[89]", said)
+    assert re.search(r"Most is ruled out at [^.]*high b", said)
+    assert re.search(r"flux from 0\.\d+ to 1\.\d+ \(0\.\d+ to 1\.[89]\d* over the box", said)
     assert "idle" not in said
     assert ODD not in page
     assert page.count("<img") == 6
@@ -118,7 +118,7 @@ def test_an_empty_wave_reopens_with_its_nearest_point_and_is_reported(study_with
     study = study_with(beliefs)
     assert min(study.match().conflict.point[name] for name in (ODD, "b", "c")) > 0.95
     findings, page = page_of(study)
-    assert findings["Ruled out"][: len(said)] == list(said)
-    assert "revise the beliefs" in findings["What to do"][0]
+    assert findings[RULED_OUT][0].startswith(" ".join(said))
+    assert "revise the beliefs" in findings[NEXT][0]
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
     assert page.count("<img") == 4

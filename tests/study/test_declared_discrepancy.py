@@ -68,8 +68,5 @@ def test_the_report_reads_the_experiment_from_the_cache(fitted, monkeypatch):
     result = fitted.discrepancy()
     monkeypatch.setattr("ivcore.study.discrepancy.analysis", Mock(side_effect=AssertionError))
     pd.testing.assert_frame_equal(fitted.discrepancy().table, result.table)
-    assert (
-        section(Mock(Report, study=fitted, emulator=fitted.emulator))
-        .findings["What to improve"][0]
-        .startswith("Only flux")
-    )
+    shown = section(Mock(Report, study=fitted, emulator=fitted.emulator)).values["result"]
+    assert shown.findings[0].startswith("Only flux")

@@ -8,67 +8,69 @@ from ivcore.analysis.sensitivity import IDLE, NOTABLE, Sensitivity
 from ivcore.emulation.emulator import Emulator
 from ivcore.report import effects
 from ivcore.report.figures import series_of
-from ivcore.report.sections import Section
-from ivcore.schema.errors import listing
+from ivcore.report.sections import DRIVERS, NEXT, Section
+from ivcore.schema.errors import joined
 
 if TYPE_CHECKING:
     from ivcore.report.page import Report
 
-_MOST_DRIVERS = 3
+_MOST_DRIVERS = _MOST_OUTPUTS = 3
 
 
 def section(report: "Report") -> Section:
     emulator, sensitivity = report.sensitivity.responses.emulator, report.sensitivity
     summary = report.validation.by_default(report.validation.summary)
     poor = set(summary["variable"][summary["verdict"] == "poor"])
-    drivers = {
-        name: _drivers(emulator, sensitivity, name) + " This is doubtful, as it is predicted poorly." * (name in poor)
-        for name in emulator.variables
-    }
-    outputs = emulator.specification.outputs
-    findings = {
-        "Outputs": [
-            *(sentence for name, sentence in drivers.items() if name in outputs),
-            "Each percentage is the share of the variance between runs that the input accounts for alone.",
-        ],
-        "Processes": [sentence for name, sentence in drivers.items() if name not in outputs],
-        "Idle inputs": [] if poor else _idle(sensitivity),
-        "Surprises": [] if poor else _unmet(sensitivity),
-    }
+    drivers = {name: _drivers(emulator, sensitivity, name) for name in emulator.variables}
+    outputs = [name for name in emulator.specification.outputs if drivers.get(name)]
+    said = []
+    for name in outputs[:_MOST_OUTPUTS]:
+        description = emulator.specification.variables[name].description
+        subject = f"{name} ({description})" if description else name
+        said.append(f"{subject} is driven {drivers[name]}{', though this is doubtful' * (name in poor)}.")
+    if said:
+        more = f"; the report's table has all {len(outputs)} outputs" * (len(outputs) > len(said))
+        said[-1] += f" These are shares of the variance between runs{more}."
+    idle = [] if poor else sensitivity.inactive_for(list(sensitivity.scales))
+    fixing = [f"Consider fixing {joined(idle)}: no variable owes {IDLE:.0%} of its variance to {_them(idle)}."]
     values = {
         "notable": NOTABLE,
         "effects": effects,
         "has_series": bool(series_of(emulator)),
-        "after_waves": bool(report.study and report.study.waves.saved),
+        "drivers": drivers,
+        "idle": [] if poor else [*_idle(sensitivity), *_unmet(sensitivity)],
     }
-    return Section("drivers.html", values, findings)
+    findings = {DRIVERS: said or ["No output depends on an input that the emulator could find."]}
+    findings[NEXT] = fixing if idle else []
+    return Section("drivers.html", values, findings, "Which input drives what", (sensitivity.table, drivers))
+
+
+def _them(names: list[str]) -> str:
+    return "any of them" if len(names) > 1 else "it"
 
 
 def _drivers(emulator: Emulator, sensitivity: Sensitivity, name: str) -> str:
-    description = emulator.specification.variables[name].description
-    subject = f"{name} ({description})" if description else name
+    """A phrase to follow "driven"; empty for a variable that no input moves."""
     rows = [
         row
         for row, element in enumerate(sensitivity.elements)
         if element.variable == name and not np.isnan(sensitivity.first[row, 0])
     ]
     if not rows:
-        return f"{subject} depends on no input that the emulator could find."
+        return ""
     shares = sensitivity.first[rows]
 
     def leaders(row: int) -> str:
         order = np.argsort(-shares[row])[:_MOST_DRIVERS]
         named = [f"{sensitivity.inputs[k]} ({shares[row, k]:.0%})" for k in order if shares[row, k] >= 2 * NOTABLE]
-        if not named:
-            return "many inputs together"
-        return f"{', '.join(named[:-1])} and {named[-1]}" if len(named) > 1 else named[0]
+        return joined(named) or "many inputs together"
 
     dimensions = list(emulator.variables[name].grid.coords)
     if not dimensions:
-        return f"{subject} is driven by {leaders(0)}."
+        return f"by {leaders(0)}"
     prefix = f"{dimensions[0]} " if len(dimensions) == 1 else ""
     ends = [f"by {leaders(row)} at {prefix}{sensitivity.elements[rows[row]].at}" for row in sorted({0, len(rows) - 1})]
-    return f"{subject} is driven {', and '.join(ends)}."
+    return ", and ".join(ends)
 
 
 def _idle(sensitivity: Sensitivity) -> list[str]:
@@ -78,7 +80,7 @@ def _idle(sensitivity: Sensitivity) -> list[str]:
         "any intermediate's": [name for name in sensitivity.inactive if name not in everywhere],
     }
     return [
-        f"Over their ranges, these take part in under {IDLE:.0%} of {kind} variance: {listing(names)}."
+        f"Over their ranges, these take part in under {IDLE:.0%} of {kind} variance: {joined(names)}."
         for kind, names in kinds.items()
         if names
     ]
@@ -87,4 +89,5 @@ def _idle(sensitivity: Sensitivity) -> list[str]:
 def _unmet(sensitivity: Sensitivity) -> list[str]:
     """Inputs that act where they are not meant to are many in a model with feedbacks, and are left to the table."""
     unmet = sensitivity.surprises[sensitivity.surprises["total"] < IDLE].groupby("variable", sort=False)["input"]
-    return [f"Meant to act on {name}, but with a share under {IDLE:.0%}: {listing(list(of))}." for name, of in unmet]
+    clauses = "; ".join(f"{joined(of)} on {name}" for name, of in unmet)
+    return [f"These are meant to act, but have a share under {IDLE:.0%}: {clauses}."] if clauses else []

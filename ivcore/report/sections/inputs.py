@@ -9,4 +9,4 @@ if TYPE_CHECKING:
 
 
 def section(report: "Report") -> Section:
-    return Section("inputs.html")
+    return Section("inputs.html", title="The inputs")

@@ -1,32 +1,39 @@
-"""Which process drives which output: the flow diagram, and the correlations behind it."""
+"""Which process drives which output, and the correlations behind that."""
 
 from typing import TYPE_CHECKING
 
-from ivcore.analysis.processes import processes
+import numpy as np
+
+from ivcore.analysis.processes import Processes
+from ivcore.analysis.sensitivity import NOTABLE
 from ivcore.report import process_figures
-from ivcore.report.flow import flow_diagram
-from ivcore.report.pools import fluxes_of, pool_diagram
-from ivcore.report.sections import Section
-from ivcore.schema.errors import UserError
-from ivcore.study.sensitivity import box_validation
+from ivcore.report.sections import DRIVERS, Section
+from ivcore.schema.errors import UserError, joined
 
 if TYPE_CHECKING:
     from ivcore.report.page import Report
 
+_MOST_OUTPUTS = _MOST_LEADERS = 3
 
-def section(report: "Report") -> Section:
-    emulator, study = report.sensitivity.responses.emulator, report.study
-    validation = box_validation(study) if study else report.validation
-    try:
-        result = processes(emulator, indices=report.sensitivity, validation=validation)
-    except UserError as error:
-        return Section("processes.html", {"result": None}, {"Notes": [f"There is no flow diagram. {error}"]})
-    values = {
-        "result": result,
-        "flow": flow_diagram,
-        "pools": pool_diagram if fluxes_of(emulator.specification) else None,
-        "draw": process_figures,
-        "after_waves": bool(study and study.waves.saved),
-    }
-    # Without intermediates, the sentences on the inputs say it all.
-    return Section("processes.html", values, {"Processes to outputs": result.findings} if result.intermediates else {})
+
+def section(report: "Report") -> Section | None:
+    result = report.processes
+    # Without intermediates, the section on the inputs says it all.
+    if isinstance(result, UserError) or not result.intermediates:
+        return None
+    values = {"result": result, "draw": process_figures}
+    return Section("processes.html", values, {DRIVERS: _leaders(result)}, "Which process drives what", result.table)
+
+
+def _leaders(result: Processes) -> list[str]:
+    """One sentence. As in the flow diagram, a series has the mean of its components' shares."""
+    clauses: list[str] = []
+    for name in list(dict.fromkeys(element.variable for element in result.outputs))[:_MOST_OUTPUTS]:
+        rows = np.array([each.variable == name for each in result.outputs]) & ~np.isnan(result.shares.explained)
+        if not rows.any():
+            continue
+        shares, is_clear = result.shares.shapley[rows].mean(axis=0), ~result.unclear[rows].all(axis=0)
+        if leaders := [k for k in np.argsort(-shares)[:_MOST_LEADERS] if shares[k] >= NOTABLE and is_clear[k]]:
+            named = joined(f"{result.processes[k]} ({shares[k]:.0%})" for k in leaders)
+            clauses.append(f"{name} {'' if clauses else 'owes most '}to {named}")
+    return [f"Of the processes, {'; '.join(clauses)}."] if clauses else []
