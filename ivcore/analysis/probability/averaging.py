@@ -83,7 +83,7 @@ def _rare(
         return Average(plain.points, plain.weights, plain.chances * (plain.value > _LEAST), bound=found.error)
     scores = ndtri(np.clip(found.points[:, :-1], EDGE, 1 - EDGE))
     for count in [_GUIDING_POINTS] * _GUIDING_ROUNDS + [_GUIDED_POINTS]:
-        drawn, weights = _around(scores, count * _REPEATS, random)
+        drawn, weights = drawn_around(scores, count * _REPEATS, random)
         points = distribution.from_unit(ndtr(drawn))
         guided = Average(points, weights, answering.chance(event, points))
         shares = weights * guided.chances
@@ -93,7 +93,7 @@ def _rare(
     return guided
 
 
-def _around(scores: Array, count: int, random: np.random.Generator) -> tuple[Array, Array]:
+def drawn_around(scores: Array, count: int, random: np.random.Generator) -> tuple[Array, Array]:
     """Normal scores drawn near these, and the weights that turn them into standard normal ones."""
     near, dimensions = Mixture.of(scores, random), scores.shape[1]
     guide = Mixture(

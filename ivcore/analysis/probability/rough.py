@@ -5,7 +5,7 @@ from scipy.special import ndtr, ndtri
 
 from ivcore.analysis.distribution import EDGE, Distribution, even
 from ivcore.analysis.probability.answering import Answering
-from ivcore.analysis.probability.averaging import Average, _around, average
+from ivcore.analysis.probability.averaging import Average, average, drawn_around
 from ivcore.schema.events import Event
 from ivcore.schema.space import Array
 
@@ -31,7 +31,7 @@ def rough_average(answering: Answering, event: Event, distribution: Distribution
         if _effective(shares) < _FEWEST_GUIDES or shares.sum() * len(unit) < _FEWEST_GUIDES / 2:
             return average(answering, event, distribution, seed)
         guides = random.choice(scores, _GUIDES, p=shares / shares.sum())
-        scores, weights = _around(guides + _BLUR * random.normal(size=guides.shape), count * _REPEATS, random)
+        scores, weights = drawn_around(guides + _BLUR * random.normal(size=guides.shape), count * _REPEATS, random)
         points = distribution.from_unit(ndtr(scores))
         # The opposite of a common event is what they measure well, so that is taken from exactly 1.
         weights /= weights.sum() if is_common else 1
