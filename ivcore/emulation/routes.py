@@ -99,22 +99,27 @@ class Batch:
         stage_1 = [self.components(name) for name in self._emulator.blocks["stage 1"]]
         drawn = chain.drawn(np.hstack([each.mean for each in stage_1]), np.hstack([each.sd for each in stage_1]))
         (points, draws, count), few = drawn.shape, _DRAWS_FOR_VARIANCE
-        means = part.decode(stage_2.mean(self.unit.repeat(draws, axis=0), drawn.reshape(-1, count)))
-        means = np.ascontiguousarray(means.reshape(points, draws, -1).transpose(0, 2, 1))
+        components = stage_2.mean(self.unit.repeat(draws, axis=0), drawn.reshape(-1, count)).reshape(points, draws, -1)
+        centre = components.mean(axis=1)
+        # Elements are linear in the components, so their moments need not be taken over every draw of every element.
+        strays = (components - centre[:, None]).mT
+        between = np.sum(part.weights * (strays @ strays.mT / draws @ part.weights), axis=1)
         predicted = stage_2.predict(self.unit.repeat(few, axis=0), drawn[:, :few].reshape(-1, count))
         variance = (part.decode_sd(predicted) ** 2).reshape(points, few, -1).mean(axis=1)
-        outcomes = means + np.sqrt(variance)[..., None] * chain.draws[:, -1]
+        loadings = np.dstack([np.broadcast_to(part.weights.T, (points, *part.weights.T.shape)), np.sqrt(variance)])
+        outcomes = loadings @ np.hstack([strays, np.broadcast_to(chain.draws[:, -1], (points, 1, draws))])
         outcomes.sort(axis=2)
         # The draws are stratified, so the k-th of them stands at the level (k + 1/2) / draws.
         ranks, shares = np.divmod(np.array(self._levels) * draws - 0.5, 1)
+        mean = part.decode(centre)
         quantiles = tuple(
-            outcomes[..., int(rank)] * (1 - share) + outcomes[..., int(rank) + 1] * share
+            mean + outcomes[..., int(rank)] * (1 - share) + outcomes[..., int(rank) + 1] * share
             for rank, share in zip(ranks, shares, strict=True)
         )
-        sd = np.sqrt(variance + means.var(axis=2))
+        sd = np.sqrt(variance + np.maximum(between, 0))
         # Only the stacked block sees how runs at one point scatter.
         noise = np.minimum(part.decode_noise(self.components(part.variable)), sd)
-        return Marginal(means.mean(axis=2), sd, noise, quantiles)
+        return Marginal(mean, sd, noise, quantiles)
 
 
 def student_marginal(part: Part, predicted: StudentT, levels: tuple[float, ...] = _LEVELS) -> Marginal:

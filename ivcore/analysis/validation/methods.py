@@ -119,6 +119,13 @@ def _scored(
 ) -> Validation:
     positions = tested_positions(emulator, elements)
     names = list(trials[0].truths)
-    tested = thread_map(lambda name: Tested.of(emulator, trials, name, positions[name]), names)
+
+    def test(name: str) -> Tested:
+        return Tested.of(emulator, trials, name, positions[name])
+
+    # The chained route is most of the work, and spreads itself over the cores.
+    quick = [name for name in names if name not in emulator.chained_outputs]
+    done = dict(zip(quick, thread_map(test, quick), strict=True))
+    tested = {name: done.get(name) or test(name) for name in names}
     blocks = list(trials[0].diagnostics())
-    return Validation(method, dict(zip(names, tested, strict=True)), blocks, featured(emulator, elements), tuple(notes))
+    return Validation(method, tested, blocks, featured(emulator, elements), tuple(notes))

@@ -35,11 +35,16 @@ class Scores:
         """From (runs, elements) values and the (LEVELS, runs, elements) quantiles of their predictions."""
         moving, (nrmse, crps) = varies(truth), np.full((2, truth.shape[1]), np.nan)
         sd = standardised(truth[:, moving])[2]
-        errors = (truth - quantiles)[..., moving] / sd
+
+        def errors(level: int) -> Array:
+            """A level at a time stays in the cache."""
+            return np.asarray((truth - quantiles[level])[:, moving] / sd)
+
         # The median, since one wide prediction on a log scale has a mean far beyond any run.
-        nrmse[moving] = np.sqrt(np.mean(errors[2] ** 2, axis=0))
+        nrmse[moving] = np.sqrt(np.mean(errors(2) ** 2, axis=0))
         # The CRPS is twice the pinball loss, averaged over the levels.
-        crps[moving] = 2 * np.mean(errors[5:] * (_STRATA[:, None, None] - (errors[5:] < 0)), axis=(0, 1))
+        strata = zip(_STRATA, map(errors, range(5, len(LEVELS))), strict=True)
+        crps[moving] = 2 * np.mean([np.mean(each * (level - (each < 0)), axis=0) for level, each in strata], axis=0)
         rounding = 1e-12 * abs(truth)
         inside = (quantiles[0] - rounding <= truth) & (truth <= quantiles[4] + rounding)
         return cls(nrmse, np.where(np.isnan(truth[0]), np.nan, inside.mean(axis=0)), crps)

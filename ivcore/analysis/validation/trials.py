@@ -17,6 +17,7 @@ from ivcore.emulation.replicates import Sites, fit_to_sites
 from ivcore.emulation.routes import Batch, student_marginal
 from ivcore.emulation.second_stage import FittedStage
 from ivcore.emulation.selection import Part
+from ivcore.parallel import cores, thread_map
 from ivcore.plugin.backend import StudentT
 from ivcore.schema.space import Array
 
@@ -84,8 +85,9 @@ class Trial:
         part = Part(emulator.variables[name], positions)
         if route == "chained" and name in emulator.chained_outputs:
             unit = emulator.space.to_unit(self.runs.points)
-            chunks = np.array_split(unit, min(len(unit), 1 + len(unit) * max(len(positions), 40) // _CHAINED_AT_ONCE))
-            found = [Batch(emulator, chunk, LEVELS).marginal(part, "chained").quantiles for chunk in chunks]
+            count = max(cores(), 1 + len(unit) * max(len(positions), 40) // _CHAINED_AT_ONCE)
+            chunks = np.array_split(unit, min(len(unit), count))
+            found = thread_map(lambda rows: Batch(emulator, rows, LEVELS).marginal(part, "chained").quantiles, chunks)
             return part.own(np.concatenate(found, axis=1))
         guess = guesses.get(route, guesses[default_route(emulator, name)])
         predicted = _exactly(self.truths[name]) if route == "reduction" else guess.predicted
