@@ -7,7 +7,7 @@ import numpy as np
 
 from ivcore.emulation.chaining import matrix_root
 from ivcore.emulation.routes import Batch
-from ivcore.emulation.selection import Selection
+from ivcore.emulation.selection import Part, Selection
 from ivcore.parallel import thread_map
 from ivcore.plugin.backend import StudentT
 from ivcore.schema.errors import UserError
@@ -60,7 +60,7 @@ def realise(
         random.random((count, 1)),
     )
     names = dict.fromkeys(part.variable for part in selection.parts if part.prepared.size)
-    fields = {name: _Field(emulator, name, anchors, shared, random, is_exact, noise) for name in names}
+    fields = {name: _Field(emulator, name, selection, anchors, shared, random, is_exact, noise) for name in names}
     result = np.zeros((len(unit), count, selection.size))
 
     def fill(job: tuple[int, np.random.Generator]) -> None:
@@ -72,12 +72,21 @@ def realise(
             scaled = result[rows, :, part.columns]
             if part.variable in drawn:
                 components, of_modes = drawn[part.variable]
-                scaled = part.decode(components) + of_modes @ part.modes
+                scaled = part.decode(components) + of_modes @ fields[part.variable].modes[part]
             result[rows, :, part.columns] = part.own(scaled)
 
     starts = range(0, len(unit), _POINTS_AT_ONCE)
     thread_map(fill, list(zip(starts, random.spawn(len(starts)), strict=True)))
     return result[place].swapaxes(0, 1)
+
+
+def _fewest_modes(parts: Sequence[Part]) -> dict[Part, Array]:
+    """For the parts of one variable, modes with the same covariance as its own but no more of them than elements."""
+    modes = np.hstack([part.modes for part in parts])
+    if modes.shape[1] < len(modes):
+        modes = np.linalg.qr(modes, mode="r")
+    edges = np.cumsum([len(part.positions) for part in parts])[:-1]
+    return dict(zip(parts, np.hsplit(modes, edges), strict=True))
 
 
 class _Field:
@@ -87,6 +96,7 @@ class _Field:
         self,
         emulator: "Emulator",
         variable: str,
+        selection: Selection,
         anchors: Batch,
         shared: Array,
         random: np.random.Generator,
@@ -101,7 +111,9 @@ class _Field:
             )
         owners = [name for name in emulator.last_blocks for _ in range(emulator.variables[name].size)]
         self._mixing = emulator.coupling[[name == variable for name in owners]]
-        of_modes = random.standard_normal((*shared.shape[:2], len(emulator.variables[variable].modes)))
+        parts = [part for part in selection.parts if part.variable == variable]
+        self.modes = _fewest_modes(parts)
+        of_modes = random.standard_normal((*shared.shape[:2], len(self.modes[parts[0]])))
         self._normals = np.dstack([shared @ self._mixing.T, of_modes])
         self._anchors = anchors.arguments(variable)
         among = self._block.between(self._anchors, self._anchors)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import stats
 
 import ivcore
@@ -131,3 +132,15 @@ def test_a_study_names_its_known_stage_two_and_is_stale_when_it_changes(tmp_path
     )
     (folder / "known.py").write_text("def square(u):\n    return {'s': u**3}\n")
     assert ivcore.Study.open(folder).status().emulator == "stale"
+
+
+def test_samples_of_a_few_elements_covary_as_among_all():
+    random = np.random.default_rng(0)
+    x = random.random(60)
+    # Scatter that one component cannot hold, so that the left-out modes are most of the spread.
+    series = np.outer(x, np.full(20, 30.0)) + random.standard_normal((60, 6)) @ random.standard_normal((6, 20))
+    data = xr.Dataset({"x": ("run", x), "y": (("run", "day"), series)})
+    emulator = ivcore.fit(data, "x", outputs={"y": {"transform": "none", "reduce": {"plugin": "pca", "variance": 0.5}}})
+    few = np.cov(emulator.sample({"x": 0.5}, 20_000, elements=["y[2]", "y[7]", "y[11]"])[:, 0].T)
+    among_all = np.cov(emulator.sample({"x": 0.5}, 20_000)[:, 0, [2, 7, 11]].T)
+    assert np.allclose(few, among_all, atol=0.05 * among_all.max())
