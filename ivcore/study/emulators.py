@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -75,11 +76,26 @@ def saved_fingerprint(study: "Study") -> str | None:
     return stored_fingerprint(study.emulator_path)
 
 
-def load_saved(study: "Study") -> "Emulator":
+def load_saved(study: "Study", read: "dict[object, Emulator]") -> "Emulator":
+    """The one in `read` serves while the files stay as they are, and keeps what its blocks have factorised."""
     from ivcore.emulation.saving import load
 
-    # Units and descriptions may have been edited since the fit.
-    return replace(load(study.emulator_path, study.stage_2), specification=study.specification)
+    key = _stamp(path := study.emulator_path)
+    if not key or (emulator := read.get(key)) is None:
+        # Units and descriptions may have been edited since the fit.
+        emulator = replace(load(path, study.stage_2), specification=study.specification)
+        read.clear()
+        read[key] = emulator
+    return emulator
+
+
+def _stamp(folder: Path) -> tuple[object, ...]:
+    """Changes with any file in the folder. It is empty if they cannot be listed, as while they are replaced."""
+    try:
+        files = {path: path.stat() for path in folder.rglob("*")}
+        return (folder / "zarr.json").read_bytes(), *((path, at.st_size, at.st_ctime_ns) for path, at in files.items())
+    except OSError:
+        return ()
 
 
 def of_wave(study: "Study", number: int) -> "Emulator":
@@ -106,7 +122,7 @@ def fit(study: "Study") -> "Emulator":
     training = wanted(study, store)
     if saved_fingerprint(study) == training.fingerprint:
         with suppress(UserError):  # a damaged emulator is fitted again
-            return load_saved(study)
+            return study.emulator
     notes = [_survivors(study, store, training.ids)] if study.waves.saved else []
     runs = successful_runs(store, study.specification, training.ids)
     with blamed_on(study.file_path):

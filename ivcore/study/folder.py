@@ -208,7 +208,7 @@ class Study(Readable):
         from ivcore.study.emulators import load_saved, required
 
         required(self)
-        return load_saved(self)
+        return load_saved(self, self._emulator_read)
 
     @property
     def fitted_runs(self) -> "xr.Dataset":
@@ -297,6 +297,10 @@ class Study(Readable):
         from ivcore.study.waves import Waves
 
         return Waves(self, self._waves_read)
+
+    @cached_property
+    def _emulator_read(self) -> "dict[object, Emulator]":
+        return {}
 
     @cached_property
     def _waves_read(self) -> "WavesRead":

@@ -60,7 +60,7 @@ def make_wave(study: "Study") -> StudyMatch:
                 f"Beliefs that have since changed still rule points out in wave {listing(outdated)}. "
                 f"To lift them, give `{command('match', study.folder, '--undo')}` back to wave {outdated[0]}."
             )
-        before, emulator = study.waves.region_after(number - 1), emulators.load_saved(study)
+        before, emulator = study.waves.region_after(number - 1), study.emulator
         with blamed_on(study.file_path):
             region = match(before, emulator, beliefs, study.fitted_runs).region
         waves.save_last(study, region, training.ids, training.fingerprint)
