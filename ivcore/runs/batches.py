@@ -16,7 +16,7 @@ from ivcore.runs.design import MOST_RUNS
 from ivcore.runs.files import from_columns, held, is_dataset, loaded, open_dataset
 from ivcore.runs.records import Record, is_record, read_records, wanted_from
 from ivcore.runs.results import BadResult, Coords, Results, collect, difference, element_at
-from ivcore.runs.tables import named, numbers_in, reading, table_in
+from ivcore.runs.tables import named, numbers_in, reading, refuse_summaries, table_in
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array
 from ivcore.schema.variables import Variable
@@ -103,6 +103,7 @@ class Reader:
 
     def _from_table(self, table: pd.DataFrame, source: str) -> Batch:
         _check_count(len(table))
+        refuse_summaries(table)
         present = held(table, self._variables)
         for name in (name for name in self._variables if name not in present):
             raise absent(name, table.columns)

@@ -26,7 +26,7 @@ def read_results(path: str | PathLike[str], names: Iterable[str]) -> dict[str, A
 
     The file is a table, JSON, NetCDF, zarr or what `ivcore.record` wrote. A table of one row gives scalars, and
     series from columns such as `flux[10]`. A longer one gives series, labelled by its first column if that is
-    a time or keeps rising, and is not itself among `names`.
+    a time or keeps rising, or else by a later time that keeps rising. None of `names` serves as labels.
     """
     path, names = Path(path), list(names)
     with reading(path):
@@ -96,19 +96,29 @@ def _from_table(table: pd.DataFrame, names: Collection[str]) -> dict[str, Any]:
     found = {name: from_columns(table, name) for name in held(table, names)}
     if len(table) == 1:
         return {name: values[0] if values.ndim > 1 else values.item() for name, values in found.items()}
-    first, labels = next(iter(table.items()))
-    if labels.dtype.kind == "O" and pd.to_numeric(labels[:1], errors="coerce").notna().all():
-        # Text under numbers is a footer or a message, and must not pass for one more step.
-        labels = pd.Series(numbers_in(table, str(first)), table.index)
-    is_axis = _TIME.match(str(first)) or (labels.is_monotonic_increasing and labels.is_unique)
-    if is_among(str(first), names) or not is_axis:
+    if (labels := _labels(table, names)) is None:
         return {name: values.values for name, values in found.items()}
+    along = labels.name
     if len(faulty := labels[labels.duplicated() | labels.isna()]):
-        raise UserError(f"line {faulty.index[0]}: {first} is empty or repeats. Write one row for each {first}.")
+        raise UserError(f"line {faulty.index[0]}: {along} is empty or repeats. Write one row for each {along}.")
     axis = labels.to_numpy()
     if axis.dtype.kind == "f" and (axis == np.rint(axis)).all() and np.abs(axis).max() < 2**53:
         axis = axis.astype(np.int64)
-    return {name: values.rename(run=first).assign_coords({first: axis}) for name, values in found.items()}
+    return {name: values.rename(run=along).assign_coords({along: axis}) for name, values in found.items()}
+
+
+def _labels(table: pd.DataFrame, names: Collection[str]) -> pd.Series | None:
+    """The column that labels the rows of a series, if any does."""
+    first, *later = table.columns
+    for header in (first, *filter(_TIME.match, later)):
+        labels = table[header]
+        if labels.dtype.kind == "O" and pd.to_numeric(labels[:1], errors="coerce").notna().all():
+            # Text under numbers is a footer or a message, and must not pass for one more step.
+            labels = pd.Series(numbers_in(table, header), table.index, name=header)
+        rises = labels.is_monotonic_increasing and labels.is_unique
+        if (rises or (header == first and _TIME.match(header))) and not is_among(header, names):
+            return labels
+    return None
 
 
 def _from_record(path: Path, names: Collection[str]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """`study.toml`, as the user wrote it."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Literal, Self
 
@@ -55,8 +57,21 @@ class StudyFile(Model):
     def read(cls, path: Path) -> Self:
         """Errors name the key; the caller adds the file, since later steps can fault it too."""
         try:
-            return cls.parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            text = path.read_text(encoding="utf-8-sig")
+            return cls.parse(tomllib.loads(text))
         except UnicodeDecodeError:
             raise UserError("the file is not UTF-8 text. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
-            raise UserError(f"not valid TOML: {error}. Mend that line.") from None
+            raise UserError(f"not valid TOML: {error}. {_cure(text, error)}") from None
+
+
+def _cure(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Two common causes are hard to see: a character from a word processor, and a Windows path."""
+    place = re.search(r"at line (\d+), column (\d+)", str(error))
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    if place and not (character := line[int(place[2]) - 1 :][:1]).isascii():
+        name = unicodedata.name(character, "an invisible character").lower()
+        return f"That is {character!r} ({name}). Type it again with plain characters, or put it inside quotes."
+    if re.search(r'"[^"]*\\', line):
+        return "Put text that has a backslash in 'single quotes', or write a path with /."
+    return "Mend that line."

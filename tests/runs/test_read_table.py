@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from ivcore import UserError, read_results, record
+from ivcore import Study, UserError, read_results, record
 from ivcore.runs.tables import read_table
 
 
@@ -39,6 +39,9 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
         "Runs of rate, by hand,\n\nrate,bio_mass,\n0.5,1.0D-03,\n2,1250.5,\n",
         "# rate bio_mass\n  0.5\t0.1-002\n# restarted\n  2  1250.5  \n",
         'rate,bio_mass\n"0,5","0,001"\nrate,bio_mass\n2,"1250,5"\n',
+        "```csv\nrate,bio_mass\n0.5,0.001\n2,1250.5\n```",
+        "case,rate,bio_mass,rate (old)\nlow,0.5,0.001,1\nmean,2,1250.5,1\n",
+        "kind,rate,bio_mass\ntotal,0.5,0.001\ntotal,2,1250.5\n",
         "note\trate\tbio mass\nfirst, slow\t.5\t1e-3\n\t+2\t1250.5",
     ],
 )
@@ -55,7 +58,10 @@ def test_layouts_give_the_same_numbers(tmp_path, text):
         ("a;b\n1,5;1.234\n", "line 2: b is '1.234'"),
         ("a b c\n1 2 3\n1 3\n", "line 3 has fewer"),
         ("a,b,c\n1,2.25,3\n1,2.2", "line 3 is cut short"),
-        ("a,b\nm,kg\n1,2\n", "line 2: a is 'm'"),
+        ("a,b\nm,kg\n1,2\n", "line 2: a is 'm'.*units"),
+        ("a,B (kg)\n1,2\n", r"'B \(kg\)' looks like b"),
+        ("a,b [kg]\n1,2\n", r"'b\[kg\]' looks like b"),
+        ("case,a,b\nwet,1,2\ndry,3,4\nTotal,4,6\n", "line 4: case is 'Total'"),
         ("a,b\n1,2\n1_0,2\n", "line 3: a is '1_0'"),
     ],
 )
@@ -106,3 +112,20 @@ def test_a_footer_is_not_taken_for_a_step_of_a_series(tmp_path):
     (path := tmp_path / "out.csv").write_text("day,flux\n1,0.5\n2,0.25\nTotal,0.75\n")
     with pytest.raises(UserError, match="line 4: day is 'Total'"):
         read_results(path, ["flux"])
+
+
+def test_a_series_is_labelled_by_its_time_wherever_that_column_stands(tmp_path):
+    (path := tmp_path / "out.csv").write_text("flux,year,day\n0.5,2001,1\n0.25,2001,2\n0.125,2001,3\n")
+    assert read_results(path, ["flux"])["flux"].sel(day=2) == 0.25
+
+
+@pytest.mark.parametrize("label", ["Total", "Average"])
+def test_a_row_that_sums_up_the_runs_is_not_imported_as_one(tmp_path, label):
+    (path := tmp_path / "runs.csv").write_text(f"run,x,y\n1,0.5,1\n2,0.25,4\n\n{label},0.375,2.5\n")
+    with pytest.raises(UserError, match=f"runs.csv: line 5: run is '{label}'"):
+        Study.from_runs(tmp_path / "study", path, inputs=["x"], outputs=["y"])
+
+
+def test_an_observation_may_be_of_a_variable_named_total(tmp_path):
+    (path := tmp_path / "observed.csv").write_text("element,value\npeak,1\ntotal,2\n")
+    assert read_table(path, ["value"], ["element"])["element"].tolist() == ["peak", "total"]

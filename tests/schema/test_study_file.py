@@ -115,3 +115,17 @@ def test_columns_form_a_series_in_the_order_of_their_labels():
         gather("flux", ["flux[1]", "flux[1.0]"])
     with pytest.raises(UserError, match="other dimensions"):
         gather("flux", ["flux", "flux[1]"])
+
+
+@pytest.mark.parametrize(
+    ("line", "cure"),
+    [
+        ("title =\xa0'A'", "no-break space"),
+        ("title = \u201cA\u201d", "left double quotation mark"),
+        ('title = "C:\\Users\\model"', "single quotes"),
+    ],
+)
+def test_a_cause_of_bad_toml_that_is_hard_to_see_is_named(tmp_path, line, cure):
+    (path := tmp_path / "study.toml").write_text(f"seed = 1\n{line}\n", encoding="utf-8")
+    with pytest.raises(UserError, match=f"line 2.*{cure}"):
+        StudyFile.read(path)

@@ -1,5 +1,6 @@
 """Reads the tables that users bring, however they were saved."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,14 +9,15 @@ from pathlib import Path
 import pandas as pd
 
 from ivcore.runs.tables import sheets, text
-from ivcore.runs.tables.cells import numbers_in, tidied
-from ivcore.runs.tables.headers import is_among, matched
+from ivcore.runs.tables.cells import numbers_in, refuse_summaries, tidied
+from ivcore.runs.tables.headers import folded, is_among, matched
 from ivcore.schema.errors import UserError, blamed_on
 
-__all__ = ["named", "numbers_in", "read_table", "reading", "table_in"]
+__all__ = ["named", "numbers_in", "read_table", "reading", "refuse_summaries", "table_in"]
 
 MOST_BYTES = 2**31
 MOST_COLUMNS = 100_000
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
 @contextmanager
@@ -40,6 +42,12 @@ def read_table(path: Path, names: Collection[str] = (), texts: Collection[str] =
     """
     with reading(path):
         table = table_in(path, [*names, *texts])
+        refuse_summaries(table.drop(columns=list(texts), errors="ignore"))
+        # Such a column would pass for one of the user's own, and its numbers would be lost unseen.
+        absent = {folded(name): name for name in names if name not in table}
+        for header in (header for header in table.columns if header not in names):
+            if name := absent.get(folded(_UNIT.sub("", header))):
+                raise UserError(f"the column {header!r} looks like {name}. Name it {name!r}, in the study's units.")
         for header in table.select_dtypes(exclude=["number", "bool"]).columns:
             if is_among(header, names):
                 table[header] = numbers_in(table, header)

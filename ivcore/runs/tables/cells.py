@@ -16,6 +16,9 @@ _ABSENT = re.compile(r"|[+-]?nan|n/?a|null|none|\*+|#(n/a|div/0!|num!|value!|ref
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[+-]?\d)|(?<=\.\d)(?=[+-]\d{3}$)|(?<=\d\d)(?=[+-]\d{3}$)")
 _WITH_COMMA = re.compile(r"[+\-\u2212]?\d*,\d+([eEdD][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+\-\u2212]?[1-9]\d{0,2},\d{3}")
+_LAST_ROWS = 50
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(mean|average|median|sd|std|stdev|min(imum)?|max(imum)?|count):?", re.IGNORECASE)
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
@@ -58,8 +61,23 @@ def numbers_in(table: pd.DataFrame, header: str) -> Array:
             cure = "Write a plain number there, or leave the cell empty."
             if re.fullmatch(r"[+-]?[\d.,' \xa0\u202f]+", str(cell)):
                 cure = "Write every number with the same decimal mark, a point if in doubt, and no thousands separator."
-            raise UserError(
-                f"{table.index.name or 'row'} {place}: {header} is {str(cell)[:60]!r}, which is not clearly a number. "
-                + cure
-            ) from None
+            elif not values:
+                cure += " If this row gives units, remove it."
+            raise UserError(f"{_cell_at(table, header, place, cell)}, which is not clearly a number. {cure}") from None
     return np.array(values, dtype=float)
+
+
+def refuse_summaries(table: pd.DataFrame) -> None:
+    """A spreadsheet's row of totals or means has a number in every column, and would pass for one more run."""
+    for header, column in table.tail(_LAST_ROWS).select_dtypes(exclude=["number", "bool"]).items():
+        labels = column.dropna().astype(str).drop_duplicates(keep=False)
+        is_total, is_statistic = labels.str.fullmatch(_TOTAL), labels.str.fullmatch(_STATISTIC)
+        # Among names, "mean" may well be that of a scenario. Under numbered rows it is not.
+        others = labels[~(is_total | is_statistic)]
+        is_numbered = len(others) > 0 and others.str.fullmatch(r"\d+(\.0)?").all()
+        for place, label in labels[is_total | (is_statistic & is_numbered)].items():
+            raise UserError(f"{_cell_at(table, header, place, label)}, so it seems to sum up other rows. Remove it.")
+
+
+def _cell_at(table: pd.DataFrame, header: object, place: object, cell: object) -> str:
+    return f"{table.index.name or 'row'} {place}: {header} is {str(cell)[:60]!r}"
