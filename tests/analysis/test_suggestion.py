@@ -20,6 +20,11 @@ from ivcore.schema.events import Event
 UNIT = {"a": {"range": (0, 1)}, "b": {"range": (0, 1)}}
 
 
+@pytest.fixture(autouse=True)
+def few_candidates(monkeypatch):
+    monkeypatch.setattr("ivcore.analysis.suggestion.batch._FEWEST_POINTS", 256)
+
+
 def waves(a, b):
     return np.sin(5 * a) * np.cos(3 * b) + a
 
