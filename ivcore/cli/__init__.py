@@ -9,12 +9,12 @@ import typer
 from typer.core import TyperGroup
 
 from ivcore.cli import (
-    analyses,
     checking,
     discrepancy,
     exporting,
     matching,
     plugins,
+    predicting,
     probability,
     processes,
     reports,
@@ -40,7 +40,7 @@ COMMANDS: list[Callable[..., None]] = [
     starting.import_,
     studies.status,
     studies.fit,
-    analyses.predict,
+    predicting.predict,
     validating.validate,
     sensitivity.sensitivity,
     processes.processes,

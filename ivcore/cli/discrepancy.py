@@ -5,10 +5,9 @@ from typing import Annotated
 import typer
 
 from ivcore.cli.options import Out, StudyFolder
-from ivcore.cli.tables import show_table, write_table
-from ivcore.cli.terminal import say, warn
+from ivcore.cli.tables import show_rounded, write_table
+from ivcore.cli.terminal import say
 
-_MOST_ROWS_SHOWN = 120
 _MEANING = """
 variance is what the perturbations of one process induce, averaged over the runs; low to high holds 90% of the runs.
 emulator is stage 2's own variance. outside is the share of perturbed points that leave the cloud of runs.
@@ -39,10 +38,8 @@ def discrepancy(
     for column in ("variance", "low", "high", "emulator"):
         table[column] = [float(f"{value:.3g}") for value in table[column]]
     say(f"Each process in turn is perturbed by {result.method}.\n")
-    show_table(table.round({"share": 2, "outside": 2}), most_rows=_MOST_ROWS_SHOWN)
+    show_rounded(table, {"share": 2, "outside": 2})
     say(f"{_MEANING}\n")
     for sentence in (*result.findings, *result.notes):
         say(sentence)
-    if out is not None:
-        write_table(result.table, out)
-        warn(f"Wrote {out}")
+    write_table(result.table, out)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ivcore.cli.options import refuse_overwriting
 from ivcore.schema.errors import UserError
 
 if TYPE_CHECKING:
@@ -33,9 +34,7 @@ def distribution_of(
 
     from ivcore.schema.distributions import DistributionSettings
 
-    tables = [samples, study.root / study.file.distribution.table]
-    if out is not None and out.resolve() in [table.resolve() for table in tables if table]:
-        raise UserError(f"--out {out}: that would overwrite the samples. Name another file.")
+    refuse_overwriting(out, "samples", samples, study.root / study.file.distribution.table)
     inputs = {}
     for text in marginals or []:
         if text.strip() == "uniform":

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ivcore.cli.options import Out, Scheduler, StudyFolder, Workers, table_file
+from ivcore.cli.options import Out, Scheduler, StudyFolder, Workers, refuse_overwriting, table_file
 from ivcore.cli.tables import show_table, write_table
-from ivcore.cli.terminal import resumable, say, warn
+from ivcore.cli.terminal import resumable, say
 from ivcore.schema.errors import UserError
 
 
@@ -40,6 +40,8 @@ def match(
     if waves is not None and n is None:
         raise UserError("--waves needs to know how many runs to make in each wave. Give -n N.")
     opened = Study.open(study)
+    for option, path in {"--out": out, "--ranges": ranges}.items():
+        refuse_overwriting(path, "observations", opened.root / opened.file.match.table, option=option)
     if undo:
         say(f"Wave {opened.undo_wave()} is undone.")
     else:
@@ -51,10 +53,7 @@ def match(
         say(f"{result}\n")
         show_table(result.table.round({"removed": 3, "only": 3}).drop(columns=["variable", "at", "kind"]))
         say("\nremoved is the share of the region that fails a belief; only is what no other belief rules out.")
-        if out is not None:
-            write_table(result.table, out)
-            warn(f"Wrote {out}")
+        write_table(result.table, out)
         if ranges is not None:
             write_table(result.compatible(), ranges)
-            warn(f"Wrote {ranges}")
     say(f"Next: {opened.status().next_step}")

@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ivcore.cli.analyses import MoreElements
 from ivcore.cli.distributions import Correlations, Marginals, Samples, distribution_of
-from ivcore.cli.options import Out, StudyFolder
-from ivcore.cli.processes import FigureFile
+from ivcore.cli.figures import FigureFile, write_figure
+from ivcore.cli.options import MoreElements, Out, StudyFolder
 from ivcore.cli.tables import MOST_ROWS, show_table, write_table
-from ivcore.cli.terminal import say, warn
+from ivcore.cli.terminal import say
 from ivcore.schema.errors import UserError
 
 if TYPE_CHECKING:
@@ -63,14 +62,11 @@ def probability(
         say(sentence)
     for caution in dict.fromkeys([*(caution for each in results for caution in each.cautions), *outcomes.cautions]):
         say(caution)
-    if out is not None:
-        write_table(table, out)
-        warn(f"Wrote {out}")
+    write_table(table, out)
     if figure is not None:
-        from ivcore.cli.processes import draw
         from ivcore.report.outcome_figures import distributions
 
-        draw(distributions(outcomes, events), figure)
+        write_figure(distributions(outcomes, events), figure)
 
 
 def _show_quantiles(outcomes: "Outcomes") -> None:

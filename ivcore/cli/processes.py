@@ -1,29 +1,18 @@
 """The commands that look inside one simulator, and set two side by side."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ivcore.cli.analyses import MoreElements
-from ivcore.cli.options import Out, StudyFolder, writable
-from ivcore.cli.tables import MOST_ROWS, show_table, write_table
-from ivcore.cli.terminal import say, say_findings, warn
+from ivcore.cli.figures import FigureFile, write_figure
+from ivcore.cli.options import MoreElements, Out, StudyFolder
+from ivcore.cli.tables import MOST_ROWS, show_rounded, show_shares, write_table
+from ivcore.cli.terminal import say, say_findings
 
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
-
-_MOST_ROWS_SHOWN = 200
-
-
-def _figure_file(path: Path | None) -> Path | None:
-    return writable(path, ".svg", ".png", ".pdf")
-
-
-FigureFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", callback=_figure_file, help="Draw it in a .svg, .png or .pdf file.")
-]
+_SHARES = """shapley is a process's fair share of the variance; an element's shares add up to the part explained.
+first is what the process tells alone, even as a mere correlate; last is what it adds to all the others.
+error is half the width of a 95% interval for shapley."""
 
 
 def processes(
@@ -44,25 +33,21 @@ def processes(
         for kind, meaning in _KINDS.items():
             if len(rows := ranked[ranked["kind"] == kind].head(MOST_ROWS // 4)):
                 say(f"The strongest correlations {meaning}:")
-                show_table(rows.loc[:, (rows != "").any()].drop(columns="kind").round(3))
+                show_rounded(rows.loc[:, (rows != "").any()].drop(columns="kind"))
                 say()
         say(f"--out writes all {len(table):,}, with the plain products too.")
     else:
         table = result.table
         say_findings({"Findings": result.findings})
-        shown = table if len(table) <= MOST_ROWS else table[~(table["shapley"] < NOTABLE)]
-        show_table(shown.round(3).replace(-0.0, 0.0), most_rows=_MOST_ROWS_SHOWN)
-        say("\nshapley is a process's fair share of the variance; an element's shares add up to the part explained.")
-        say("first is what the process tells alone, even as a mere correlate; last is what it adds to all the others.")
-        say("error is half the width of a 95% interval for shapley.")
-        if len(shown) < len(table):
-            say(f"Rows with shapley under {NOTABLE} are left out here; --out writes all {len(table):,}.")
-    _finish(table, out, result.cautions)
+        show_shares(table, "shapley", NOTABLE, _SHARES)
+    for caution in result.cautions:
+        say(caution)
+    write_table(table, out)
     if figure is not None:
         from ivcore.report.flow import flow_diagram
         from ivcore.report.process_figures import output_correlations
 
-        draw(output_correlations(result) if correlations else flow_diagram(result), figure)
+        write_figure(output_correlations(result) if correlations else flow_diagram(result), figure)
 
 
 _KINDS = {
@@ -84,35 +69,19 @@ def compare(
     result = Study.open(study).compare(Study.open(other))
     say_findings({"Findings": result.findings} | ({"Notes": list(result.notes)} if result.notes else {}))
     say(f"Each shared variable where the two differ most; a is {result.names[0]} and b is {result.names[1]}:")
-    show_table(
-        result.table.drop(columns=["low_a", "high_a", "low_b", "high_b"]).round({"distance": 2, "mean_distance": 2}),
-        most_rows=_MOST_ROWS_SHOWN,
-    )
+    show_rounded(result.table.drop(columns=["low_a", "high_a", "low_b", "high_b"]), {"distance": 2, "mean_distance": 2})
     say(
         f"\ndistance runs from 0 (alike) to 1 (no overlap), and a variable differs if it passes {result.threshold:.2f}."
     )
     say("first_at is the first element at which it does.")
     if len(result.stage_2):
         say("\nEach one's stage 2, given the other's processes:")
-        show_table(result.stage_2.round(3), most_rows=_MOST_ROWS_SHOWN)
+        show_rounded(result.stage_2)
         say("\nnrmse is the error over the sd between runs; outside is the share of runs unlike its own.")
-    _finish(result.table, out, result.cautions)
+    for caution in result.cautions:
+        say(caution)
+    write_table(result.table, out)
     if figure is not None:
         from ivcore.report.comparison import compared_ranges
 
-        draw(compared_ranges(result), figure)
-
-
-def _finish(table: "pd.DataFrame", out: Path | None, cautions: tuple[str, ...]) -> None:
-    for caution in cautions:
-        say(caution)
-    if out is not None:
-        write_table(table, out)
-        warn(f"Wrote {out}")
-
-
-def draw(figure: "Figure", path: Path) -> None:
-    from ivcore.report.style import save
-
-    save(figure, path, path.suffix.lower().removeprefix("."))
-    warn(f"Wrote {path}")
+        write_figure(compared_ranges(result), figure)

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ivcore.cli.analyses import MoreElements
 from ivcore.cli.distributions import Correlations, Marginals, Samples, distribution_of
-from ivcore.cli.options import Out, StudyFolder
-from ivcore.cli.tables import MOST_ROWS, show_table, write_table
-from ivcore.cli.terminal import say, warn
+from ivcore.cli.options import MoreElements, Out, StudyFolder, names_in
+from ivcore.cli.tables import show_rounded, show_shares, show_table, write_table
+from ivcore.cli.terminal import say
 from ivcore.schema.errors import UserError, listing
 
 if TYPE_CHECKING:
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
     from ivcore.analysis.sensitivity import Sensitivity
 
-_MOST_ROWS_SHOWN = 200
 _MEANINGS = {
     "total": "first is the share of the variance that an input or group accounts for alone; total adds what it does "
     "with others.",
@@ -61,16 +59,16 @@ def sensitivity(
         raise UserError(f"{given[0]} needs independent inputs. Leave it out, or give --distribution uniform.")
     result = opened.sensitivity(elements, method=method, distribution=inputs, region=region)
     if isinstance(result, Measures):
-        _show_shares(result.table, out)
+        _show_indices(result.table, out)
     elif pairs or groups:
-        _show_shares(result.pairs if pairs else result.groups(groups), out)
+        _show_indices(result.pairs if pairs else result.groups(groups), out)
     elif main_effects:
         show_table(result.main_effects, out)
         say("\neffect is the element's mean with the input at that value, less its overall mean.")
     elif surprises:
         _show_surprises(result, out)
     else:
-        _show_shares(result.table, out)
+        _show_indices(result.table, out)
         _say_inactive(result)
         if len(result.surprises):
             say(f"Departures from what driven_by expects: {len(result.surprises)}. List them with --surprises.")
@@ -84,7 +82,7 @@ def _groups(texts: list[str]) -> dict[str, list[str]]:
         name, _, members = (part.strip() for part in text.partition("="))
         if not (name and members) or name in groups:
             raise UserError(f"--group {text}: give a new name and its inputs, as in --group grazing=g,epsilon.")
-        groups[name] = [member.strip() for member in members.split(",")]
+        groups[name] = names_in(members)
     return groups
 
 
@@ -103,29 +101,19 @@ def _say_inactive(result: "Sensitivity") -> None:
 def _show_surprises(result: "Sensitivity", out: "Path | None") -> None:
     if not any(entry.driven_by for entry in result.responses.emulator.specification.intermediates.values()):
         raise UserError('No intermediate says what is meant to act on it. Give one driven_by = ["INPUT", ...].')
-    _show_rounded(result.surprises, result.surprises, out)
+    write_table(result.surprises, out)
+    show_rounded(result.surprises)
     if result.surprises.empty:
         say("\nNo surprises: every intermediate with a driven_by follows it.")
     else:
         say("\nOnly intermediates with a driven_by are checked. total is the input's greatest, and at is where.")
 
 
-def _show_rounded(shown: "pd.DataFrame", whole: "pd.DataFrame", out: "Path | None") -> None:
-    if out is not None:
-        write_table(whole, out)
-        warn(f"Wrote {out}")
-    # Adding 0 turns -0 into 0.
-    show_table(shown.assign(**(shown.select_dtypes(float).round(3) + 0)), most_rows=_MOST_ROWS_SHOWN)
-
-
-def _show_shares(table: "pd.DataFrame", out: "Path | None") -> None:
+def _show_indices(table: "pd.DataFrame", out: "Path | None") -> None:
     from ivcore.analysis.sensitivity import IDLE, NOTABLE
 
     meaning = next(sentence for column, sentence in _MEANINGS.items() if column in table)
     judge = next(column for column in ("interaction", "shapley", "mu_star", "total") if column in table)
     least = IDLE if judge == "interaction" else NOTABLE
-    shown = table if len(table) <= MOST_ROWS else table[~(table[judge] < least)]
-    _show_rounded(shown, table, out)
-    say(f"\n{meaning}\nEach error is half the width of a 95% interval.")
-    if len(shown) < len(table):
-        say(f"Rows with {judge} under {least} are left out here; --out writes all {len(table):,}.")
+    write_table(table, out)
+    show_shares(table, judge, least, f"{meaning}\nEach error is half the width of a 95% interval.")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ivcore.cli.options import Out, StudyFolder
+from ivcore.cli.options import Out, StudyFolder, names_in
 from ivcore.cli.tables import show_table
 from ivcore.cli.terminal import say, warn
 from ivcore.schema.errors import UserError
@@ -42,7 +42,7 @@ def init(
             raise UserError("--table needs --inputs A,B and --outputs E, and takes no --model.")
         from ivcore.study.importing import create_from_runs
 
-        summary = create_from_runs(folder, table, *map(_names, (inputs, intermediates, outputs)))
+        summary = create_from_runs(folder, table, *map(names_in, (inputs, intermediates, outputs)))
         say(f"Wrote {folder / STUDY_FILE}\n{summary}")
     elif inputs or intermediates or outputs:
         raise UserError("--inputs, --intermediates and --outputs go with --table. Name a simulator's in study.toml.")
@@ -88,9 +88,3 @@ def import_(
     opened = Study.open(study)
     say(str(opened.import_runs(*files, replace=replace, on_change=on_change)))
     say(f"Next: {opened.status().next_step}")
-
-
-def _names(text: str) -> list[str]:
-    import csv
-
-    return [name.strip() for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), []) if name]

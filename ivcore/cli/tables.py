@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ROWS = 40
+_MOST_ROUNDED_ROWS = 200
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -19,7 +20,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 def show_table(table: "pd.DataFrame", out: Path | None = None, most_rows: int = MOST_ROWS) -> None:
     """Print the first rows of `table`, without its index, and write all of it to `out`."""
     if out is not None:
-        write_table(table, out)
+        _write(table, out)
     shown = table.head(most_rows)
     columns = [_column(str(name), values) for name, values in shown.items()]
     for cells in zip(*columns, strict=True):
@@ -31,7 +32,29 @@ def show_table(table: "pd.DataFrame", out: Path | None = None, most_rows: int = 
         warn(f"Wrote {out}")
 
 
-def write_table(table: "pd.DataFrame", out: Path) -> None:
+def show_rounded(table: "pd.DataFrame", decimals: int | dict[str, int] = 3) -> None:
+    rounded = table.round(decimals)
+    # Adding 0 turns -0 into 0.
+    show_table(rounded.assign(**(rounded.select_dtypes(float) + 0)), most_rows=_MOST_ROUNDED_ROWS)
+
+
+def show_shares(table: "pd.DataFrame", judge: str, least: float, meaning: str) -> None:
+    """With the `meaning` of its columns. A long table shows only the rows whose `judge` is at least `least`."""
+    shown = table if len(table) <= MOST_ROWS else table[~(table[judge] < least)]
+    show_rounded(shown)
+    say(f"\n{meaning}")
+    if len(shown) < len(table):
+        say(f"Rows with {judge} under {least} are left out here; --out writes all {len(table):,}.")
+
+
+def write_table(table: "pd.DataFrame", out: Path | None) -> None:
+    """For a command that prints something other than the table that `--out` asks for."""
+    if out is not None:
+        _write(table, out)
+        warn(f"Wrote {out}")
+
+
+def _write(table: "pd.DataFrame", out: Path) -> None:
     """Write CSV or JSON, by the suffix, with every digit of each number."""
     if out.suffix.lower() == ".json":
         rows = [{name: _for_json(value) for name, value in row.items()} for row in table.to_dict("records")]

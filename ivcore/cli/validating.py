@@ -5,13 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ivcore.cli.analyses import MoreElements
-from ivcore.cli.options import Out, StudyFolder
-from ivcore.cli.tables import show_table, write_table
-from ivcore.cli.terminal import say, say_findings, warn
-from ivcore.schema.errors import UserError
-
-_MOST_ROWS = 200
+from ivcore.cli.options import MoreElements, Out, StudyFolder, refuse_overwriting
+from ivcore.cli.tables import show_rounded, write_table
+from ivcore.cli.terminal import say, say_findings
 
 
 def validate(
@@ -28,23 +24,18 @@ def validate(
     """Say how far each variable can be trusted, and what to do."""
     from ivcore.study import Study
 
-    if out is not None and runs is not None and out.resolve() == runs.resolve():
-        raise UserError(f"--out {out}: that would overwrite the runs. Name another file.")
+    refuse_overwriting(out, "runs", runs)
     opened = Study.open(study)
     result = opened.validate(runs, elements, loo=loo)
     say_findings(result.findings)
     say("Each variable as a whole:")
-    show_table(result.summary.drop(columns=["runs", "cure"]).round(4), most_rows=_MOST_ROWS)
+    show_rounded(result.summary.drop(columns=["runs", "cure"]), 4)
     if elements:
         asked = {(element.variable, element.at) for element in opened.emulator.select(elements).elements}
-        table = result.table.drop(columns="runs").round(4)
+        table = result.table.drop(columns="runs")
         say("\nThe elements asked for:")
-        show_table(
-            table[[pair in asked for pair in zip(table["variable"], table["at"], strict=True)]], None, _MOST_ROWS
-        )
+        show_rounded(table[[pair in asked for pair in zip(table["variable"], table["at"], strict=True)]], 4)
     say("\nnrmse and crps are errors over the sd between runs; coverage is that of the 95% intervals.")
     if out is None:
         say("--out FILE.csv writes a row for each component and route.")
-    else:
-        write_table(result.table, out)
-        warn(f"Wrote {out}")
+    write_table(result.table, out)

@@ -258,3 +258,11 @@ def test_commands_work_straight_after_a_wave(fitted, tmp_path):
 @pytest.mark.parametrize("options", [["--waves", 2], ["-n", 5], ["--undo", "-n", 5], ["--waves", 0, "-n", 5]])
 def test_options_that_make_no_sense_are_refused(toy_study, options):
     assert "Error: " in ivcore("match", toy_study(FLUX).folder, *options, code=2)
+
+
+@pytest.mark.parametrize("option", ["--out", "--ranges"])
+def test_a_table_never_overwrites_the_observations(toy_study, option):
+    study = toy_study('[match]\ntable = "seen.csv"')
+    (path := study.root / "seen.csv").write_text("element,value,sd\ny,1,0.1\n")
+    assert f"{option} {path}: that would overwrite" in ivcore("match", study.folder, option, path, code=2)
+    assert f"{option} seen.txt: end the name" in ivcore("match", study.folder, option, "seen.txt", code=2)

@@ -1,19 +1,14 @@
-"""The commands that put a question to a study's emulator."""
+"""The `predict` command."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ivcore.cli.options import Out, StudyFolder
+from ivcore.cli.options import Out, StudyFolder, refuse_overwriting
 from ivcore.cli.tables import show_table
 from ivcore.cli.terminal import warn
-from ivcore.schema.errors import UserError, blamed_on, listing
-
-MoreElements = Annotated[
-    list[str] | None,
-    typer.Option("--elements", metavar="ELEMENT", help='Add an element, as in "pz[172]", or a variable. Repeatable.'),
-]
+from ivcore.schema.errors import blamed_on, listing
 
 
 def predict(
@@ -32,8 +27,7 @@ def predict(
     from ivcore.study import Study
     from ivcore.study.discrepancy import prediction_notes
 
-    if out is not None and out.resolve() == points.resolve():
-        raise UserError(f"--out {out}: that would overwrite the points. Name another file.")
+    refuse_overwriting(out, "points", points)
     opened = Study.open(study)
     notes = prediction_notes(opened, elements, route, real)  # first, since a fault in these is not the file's
     table = read_table(points, opened.specification.inputs)
