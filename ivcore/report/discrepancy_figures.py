@@ -37,7 +37,7 @@ def ranking(result: Discrepancies) -> Figure:
         axes.set_yticks(y, map(plain, rows["process"]), color=INK)
         axes.set(xlim=(0, 1.25 * sds.max(axis=None) or 1), ylim=(len(rows) - 0.4, -0.6))
         axes.ticklabel_format(axis="x", scilimits=(-3, 4))
-        label(axes, str(element), f"induced sd of {_scaled(result, element)}")
+        label(axes, _scaled(result, element), "induced sd")
     legend(figure)
     return figure
 

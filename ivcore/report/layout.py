@@ -17,6 +17,7 @@ INK, TEXT = "#1c2733", 9.0
 """The colour of text, and its size in points."""
 
 _EDGE, _GAP, _LINE, _TICK, _LEGEND_LINE = 0.06, 0.16, 0.17, 0.1, 0.175
+_TITLE, _SMALLEST = {"fontsize": TEXT, "color": INK}, 7.0
 _KEY, _KEY_ROOM = 0.1, 0.62
 _EMS = dict.fromkeys("fijlrtI .,:;'()[]-", 0.36) | dict.fromkeys("mwMW%…", 0.96)
 
@@ -40,7 +41,7 @@ class Rows(LayoutEngine):
         (width, height), panels, columns = fig.get_size_inches(), self._panels, self._columns
         rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
         keys = [axes for axes in fig.axes if axes not in panels]
-        ticks = {axes: max(map(_width, _tick_labels(axes.yaxis)), default=0) + _TICK for axes in panels}
+        ticks = {axes: max(_tick_widths(axes.yaxis), default=0) + _TICK for axes in panels}
         ticks = {axes: max(ticks[each] for each in panels[k % columns :: columns]) for k, axes in enumerate(panels)}
         lefts = [ticks[axes] + _LINE for axes in rows[0]]
         rights = [max(map(_overhang, panels[k::columns])) for k in range(columns)]
@@ -49,21 +50,24 @@ class Rows(LayoutEngine):
             lift + 0.06 + _LINE * any(axes.get_title("left") for axes in row)
             for row, lift in zip(rows, lifts, strict=True)
         ]
-        bottoms = [_TICK + _LINE * (1 + any(axes.get_xlabel() for axes in row)) for row in rows]
+        across = max((width - 2 * _EDGE - sum(lefts) - sum(rights)) / columns, 0.5)
+        for axes in panels:
+            _thin_ticks(axes.xaxis, across)
+        drops = [_TICK + _LINE * max(_lines_below(axes, across) for axes in row) for row in rows]
         y = height - _EDGE - _legend_height(fig)
-        across = (width - 2 * _EDGE - sum(lefts) - sum(rights)) / columns
-        tall = (y - _KEY_ROOM * bool(keys) - sum(tops) - sum(bottoms) - _GAP * (len(rows) - 1)) / len(rows)
-        across = max(across, 0.5)
-        for row, lift, top, bottom in zip(rows, lifts, tops, bottoms, strict=True):
+        tall = (y - _KEY_ROOM * bool(keys) - sum(tops) - sum(drops) - _GAP * (len(rows) - 1)) / len(rows)
+        for row, lift, top, drop in zip(rows, lifts, tops, drops, strict=True):
             x, y = _EDGE, y - top - tall
             for axes, left, right in zip(row, lefts, rights, strict=False):
                 axes.set_position(((x + left) / width, y / height, across / width, tall / height))
                 axes.yaxis.set_label_coords(-(ticks[axes] + 0.02) / across, 0.5)
-                axes.xaxis.set_label_coords(0.5, -(_TICK + _LINE - 0.02) / tall)
-                _thin_ticks(axes.xaxis, across)
+                axes.xaxis.set_label_coords(0.5, -(drop - _LINE - 0.02) / tall)
                 x += left + across + right
-                _fit_title(axes, across + right + (0.35 if axes is not row[-1] else 0), 1 + lift / tall)
-            y -= bottom + _GAP
+                title = axes.set_title(axes.get_title("left"), _TITLE, loc="left", y=1 + lift / tall)
+                _fit(title, across + right)
+                _fit(axes.xaxis.label, across + 2 * min(left, right))
+                _fit(axes.yaxis.label, tall + 2 * _LINE)
+            y -= drop + _GAP
         for place, axes in enumerate(keys):
             axes.set_position(((place + 0.12) / len(keys), (_KEY_ROOM - 0.2) / height, 0.8 / len(keys), _KEY / height))
 
@@ -72,19 +76,27 @@ def _width(text: Text) -> float:
     return width_of(text.get_text(), float(text.get_fontsize()))
 
 
-def _tick_labels(axis: Axis) -> list[Text]:
+def _tick_widths(axis: Axis) -> list[float]:
     low, high = sorted(axis.get_view_interval())
-    slack = 1e-9 * (high - low)
-    pairs = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
-    return [label for place, label in pairs if low - slack <= place <= high + slack]
+    slack, places = 1e-9 * (high - low), axis.get_majorticklocs()
+    pairs = zip(places, axis.get_major_formatter().format_ticks(list(places)), strict=True)
+    return [width_of(label, TEXT - 1) for place, label in pairs if low - slack <= place <= high + slack]
 
 
 def _thin_ticks(axis: Axis, room: float) -> None:
     if isinstance(locator := axis.get_major_locator(), MaxNLocator):
         for bins in (3, 2):
-            if sum(_width(label) + 0.08 for label in _tick_labels(axis)) <= room:
+            if sum(width + 0.08 for width in _tick_widths(axis)) <= room:
                 return
             locator.set_params(nbins=bins, min_n_ticks=2)
+
+
+def _lines_below(axes: Axes, across: float) -> int:
+    """For the ticks' labels, then for the axis's label and a factor such as 1e6, which share a line if they can."""
+    _tick_widths(axes.xaxis)  # the factor is known only once the ticks have been formatted
+    name, factor = axes.get_xlabel(), axes.xaxis.get_major_formatter().get_offset()
+    collide = name and factor and width_of(name + 2 * factor, TEXT - 1) + 0.1 > across
+    return 1 + bool(name or factor) + bool(collide)
 
 
 def _overhang(axes: Axes) -> float:
@@ -105,8 +117,10 @@ def legend_columns(figure: Figure, texts: Sequence[Text | str]) -> int:
     return max(1, min(len(texts), int(figure.get_figwidth() / (longest + 0.5))))
 
 
-def _fit_title(axes: Axes, room: float, y: float) -> None:
-    title = axes.set_title(axes.get_title("left"), {"fontsize": TEXT, "color": INK}, loc="left", y=y)
-    text = title.get_text()
-    if (width := _width(title)) > room:
-        title.set_text(text[: int(len(text) * room / width) - 1].rstrip("\\ ") + "…")
+def _fit(text: Text, room: float) -> None:
+    """In smaller letters, and failing that cut short."""
+    if (width := _width(text)) > room:
+        text.set_fontsize(max(float(text.get_fontsize()) * room / width, _SMALLEST))
+    if (width := _width(text)) > 1.01 * room:
+        whole = text.get_text()
+        text.set_text(whole[: int(len(whole) * room / width) - 2].rstrip("\\ ") + "…")

@@ -8,13 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ivcore.analysis.probability.quantiles import STATISTICS, Outcomes
-from ivcore.report.style import BLUE, INK, ORANGE, TEXT, label, panels
+from ivcore.report.style import BLUE, INK, ORANGE, PALE, label, legend, panels
 from ivcore.schema.elements import Element, label_text
 from ivcore.schema.events import Bound, Event, Events
 
 MOST_PANELS = 12
 
-_PALE = "#9ccbe8"
 _MOST_HISTOGRAMS = 6
 # A bound further than this many widths from a histogram would squash it, and is not drawn.
 _REACH = 2.0
@@ -35,9 +34,7 @@ def distributions(outcomes: Outcomes, events: Sequence[Events] | str = ()) -> Fi
         elements = [outcomes.elements[row] for row in rows]
         own = [bound for bound in bounds if any(_names(bound, element) for element in elements)]
         (_fan if len(rows) > 1 else _histogram)(axes, outcomes, rows, own)
-    keys = {name: key for axes in found for key, name in zip(*axes.get_legend_handles_labels(), strict=True)}
-    columns = 2 if len(found) == 1 else 3
-    figure.legend(keys.values(), keys, loc="outside upper left", ncols=columns, frameon=False, fontsize=TEXT - 1)
+    legend(figure)
     return figure
 
 
@@ -61,7 +58,7 @@ def _histogram(axes: Axes, outcomes: Outcomes, rows: list[int], bounds: list[Bou
     (row,) = rows
     element, edges, shares = outcomes.elements[row], outcomes.edges[row], outcomes.shares[row]
     values = dict(zip(STATISTICS, outcomes.values[row], strict=True))
-    axes.stairs(shares, edges, fill=True, color=_PALE)
+    axes.stairs(shares, edges, fill=True, color=PALE)
     is_log = edges[-1] - edges[-2] > 1.5 * (edges[1] - edges[0])
     if is_log:
         axes.set_xscale("log")
@@ -88,7 +85,7 @@ def _fan(axes: Axes, outcomes: Outcomes, rows: list[int], bounds: list[Bound]) -
     x, name = np.array(_positions(outcomes, rows)), outcomes.elements[rows[0]].variable
     values = dict(zip(STATISTICS, outcomes.values[rows][x.argsort()].T, strict=True))
     x.sort()
-    axes.fill_between(x, values["5%"], values["95%"], color=_PALE, linewidth=0, label="90% of runs")
+    axes.fill_between(x, values["5%"], values["95%"], color=PALE, linewidth=0, label="90% of runs")
     axes.fill_between(x, values["25%"], values["75%"], color=BLUE, alpha=0.6, linewidth=0, label="50% of runs")
     axes.plot(x, values["50%"], color=INK, linewidth=1)
     for bound in bounds:

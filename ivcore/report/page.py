@@ -2,10 +2,9 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 import jinja2
@@ -59,6 +58,8 @@ SECTIONS: list[Callable[["Report"], Section | None]] = [
     provenance.section,
 ]
 
+Drawing = Callable[[], Figure]
+
 _COMMAND = re.compile(r"`(ivcore [a-z -]+|through = true)`")
 
 
@@ -68,7 +69,8 @@ class Report:
 
     title: str
     emulator: Emulator
-    runs: "Mapping[Any, xr.DataArray]"
+    read_runs: "Callable[[], Mapping[Any, xr.DataArray]]"
+    """Called only if their figure has to be drawn."""
     validation: Validation
     sensitivity: Sensitivity
     study: "Study | None" = None
@@ -77,8 +79,9 @@ class Report:
     @classmethod
     def of(cls, study: "Study") -> Self:
         """Analyse a study's emulator. What has been computed of it before is read from the study's cache."""
-        title, shares = study.file.title or study.folder.resolve().name, box_sensitivity(study)
-        return cls(title, study.emulator, study.fitted_runs, fullest_validation(study), shares, study)
+        # The sensitivity's cautions draw on the validation, so that comes first.
+        title, validation = study.file.title or study.folder.resolve().name, fullest_validation(study)
+        return cls(title, study.emulator, lambda: study.fitted_runs, validation, box_sensitivity(study), study)
 
     @property
     def has_waves(self) -> bool:
@@ -116,14 +119,10 @@ class Report:
         )
         environment.filters["with_commands"] = _with_commands
         environment.globals.update(percent=percent, counted=counted, label_text=label_text, partial=partial)
-        shared = {"report": self, "emulator": self.emulator, "specification": self.emulator.specification}
-        parts = []
-        for section in self.sections:
-            # The macros that a template imports see its globals, but not its values.
-            image = partial(self._image, section, count())
-            template = environment.get_template(section.template, globals={"image": image})
-            parts.append((section, template.render(section.values, figures=figures, **shared)))
-        return environment.get_template("report.html").render(shared, parts=parts)
+        environment.globals.update(report=self, emulator=self.emulator, specification=self.emulator.specification)
+        environment.globals["figures"] = figures
+        parts = [(section, self._rendered(environment, section)) for section in self.sections]
+        return environment.get_template("report.html").render(parts=parts)
 
     def _repr_html_(self) -> str:
         return f'<iframe sandbox srcdoc="{escape(self.html())}" style="width: 100%; height: 50rem; border: 0"></iframe>'
@@ -131,20 +130,33 @@ class Report:
     def __repr__(self) -> str:
         return "\n".join(f"{heading}: {' '.join(sentences)}" for heading, sentences in self.findings.items())
 
-    def _image(self, section: Section, places: Iterator[int], drawing: Callable[[], Figure]) -> dict[str, object]:
-        """The attributes of an `img`. Inside one, an SVG can neither run nor fetch anything."""
+    def _rendered(self, environment: jinja2.Environment, section: Section) -> str:
+        """A first pass lists the section's figures, which are drawn unless the study has kept them."""
 
-        def draw() -> tuple[str, int]:
-            figure = drawing if isinstance(drawing, Figure) else drawing()
-            return svg.compact(figure), round(figure.get_figwidth() * PIXELS_AN_INCH)
+        def render(image: Callable[[Drawing], object]) -> str:
+            # The macros that a template imports see its globals, but not its values.
+            return environment.get_template(section.template, globals={"image": image}).render(section.values)
 
-        if self.study and not isinstance(drawing, Figure):
+        def draw() -> list[tuple[str, int]]:
+            drawn = (drawing() for drawing in drawings)
+            return [(svg.compact(figure), round(figure.get_figwidth() * PIXELS_AN_INCH)) for figure in drawn]
+
+        drawings: list[Drawing] = []
+        text = render(drawings.append)
+        if not drawings:
+            return text
+        if self.study:
             waves = [wave.fingerprint for wave in self.study.waves.saved]
-            key = self.emulator.specification.model_dump_json(), waves, section.basis
-            text, width = self.study.cache.get(f"figure-{section.name}-{next(places)}", key, draw)
+            key = self.emulator.specification.model_dump_json(), waves, section.basis, len(drawings)
+            images = iter(self.study.cache.get(f"figures_{section.name}", key, draw))
         else:
-            text, width = draw()
-        return {"src": f"data:image/svg+xml;base64,{base64.b64encode(text.encode()).decode()}", "width": width}
+            images = iter(draw())
+        return render(lambda _: _attributes(*next(images)))
+
+
+def _attributes(drawn: str, width: int) -> dict[str, object]:
+    """Of an `img`. Inside one, an SVG can neither run nor fetch anything."""
+    return {"src": f"data:image/svg+xml;base64,{base64.b64encode(drawn.encode()).decode()}", "width": width}
 
 
 def _with_commands(text: str) -> Markup:

@@ -33,7 +33,7 @@ def runs(seed):
 
 def report_of(inputs, intermediates, outputs):
     emulator = ivcore.fit(runs(0), {name: {"range": [0, 1]} for name in inputs}, intermediates, outputs)
-    return Report(MARKUP, emulator, runs(0), validate(emulator, runs(1)), sensitivity(emulator))
+    return Report(MARKUP, emulator, lambda: runs(0), validate(emulator, runs(1)), sensitivity(emulator))
 
 
 def images(page):
@@ -74,7 +74,7 @@ def test_figures_show_the_results(report):
     heat_map = figures.variance_shares(report.sensitivity).axes[0]
     assert [text.get_text() for text in heat_map.texts] == ["80", "20", "100", "100"]
     assert [text.get_text() for text in heat_map.get_yticklabels()] == ["flux", "stock[1]", "stock[8]"]
-    median, dots = figures.principal_variables(report.emulator, report.runs).axes[0].lines
+    median, dots = figures.principal_variables(report.emulator, runs(0)).axes[0].lines
     np.testing.assert_allclose(median.get_ydata(), runs(0).stock.median("run"))
     assert dots.get_xdata().tolist() == [1, 8]
     _, truth = trust_figures.predicted_series(report.emulator, report.validation, "stock").axes[0].lines

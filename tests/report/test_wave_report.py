@@ -79,7 +79,7 @@ def study_with(tmp_path):
 def page_of(study):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ivcore.report.page.SECTIONS", [waves.section])
-        report = Report("", study.emulator, study.fitted_runs, None, None, study)
+        report = Report("", study.emulator, None, None, None, study)
         return report.findings, report.html()
 
 

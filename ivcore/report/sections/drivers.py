@@ -40,7 +40,7 @@ def section(report: "Report") -> Section:
         "drivers": drivers,
         "idle": [] if poor else [*_idle(sensitivity), *_unmet(sensitivity)],
     }
-    findings = {DRIVERS: said or ["No output depends on an input that the emulator could find."]}
+    findings = {DRIVERS: [" ".join(said) or "No output depends on an input that the emulator could find."]}
     findings[NEXT] = fixing if idle else []
     return Section("drivers.html", values, findings, "Which input drives what", (sensitivity.table, drivers))
 

@@ -13,7 +13,7 @@ from ivcore.schema.errors import UserError, joined
 if TYPE_CHECKING:
     from ivcore.report.page import Report
 
-_MOST_OUTPUTS = _MOST_LEADERS = 3
+_MOST_LEADERS = 3
 
 
 def section(report: "Report") -> Section | None:
@@ -26,14 +26,13 @@ def section(report: "Report") -> Section | None:
 
 
 def _leaders(result: Processes) -> list[str]:
-    """One sentence. As in the flow diagram, a series has the mean of its components' shares."""
-    clauses: list[str] = []
-    for name in list(dict.fromkeys(element.variable for element in result.outputs))[:_MOST_OUTPUTS]:
+    """Of the first output that has any. As in the flow diagram, a series has the mean of its components' shares."""
+    for name in dict.fromkeys(element.variable for element in result.outputs):
         rows = np.array([each.variable == name for each in result.outputs]) & ~np.isnan(result.shares.explained)
         if not rows.any():
             continue
         shares, is_clear = result.shares.shapley[rows].mean(axis=0), ~result.unclear[rows].all(axis=0)
         if leaders := [k for k in np.argsort(-shares)[:_MOST_LEADERS] if shares[k] >= NOTABLE and is_clear[k]]:
             named = joined(f"{result.processes[k]} ({shares[k]:.0%})" for k in leaders)
-            clauses.append(f"{name} {'' if clauses else 'owes most '}to {named}")
-    return [f"Of the processes, {'; '.join(clauses)}."] if clauses else []
+            return [f"Of the processes, {name} owes most to {named}."]
+    return []

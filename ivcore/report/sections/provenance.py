@@ -3,7 +3,7 @@
 import hashlib
 import json
 import platform
-from datetime import UTC, datetime
+from datetime import date
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ def section(report: "Report") -> Section:
     facts |= {
         "Tested on": report.validation.method,
         "Seed": str(specification.seed),
-        "This page": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by ivcore {version('ivcore')} "
+        "This page": f"{date.today()}, by ivcore {version('ivcore')} "
         f"on Python {platform.python_version()}, {libraries}",
     }
     return Section("provenance.html", {"facts": facts, "runs": runs}, title="Provenance")

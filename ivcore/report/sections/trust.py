@@ -16,7 +16,7 @@ from ivcore.schema.errors import joined
 if TYPE_CHECKING:
     from ivcore.report.page import Report
 
-_MOST_CURES = 3
+_MOST_CURES = 2
 # Of one variable and of several, the worst news first.
 _VERDICTS = {
     "poor": ("cannot be trusted", "cannot be trusted"),

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ivcore.report.figures import series_of
+from ivcore.report.figures import principal_variables, series_of
 from ivcore.report.pools import fluxes_of, pool_diagram
 from ivcore.report.sections import Section
 
@@ -12,4 +12,9 @@ if TYPE_CHECKING:
 
 def section(report: "Report") -> Section:
     pools = pool_diagram if fluxes_of(report.emulator.specification) else None
-    return Section("variables.html", {"series": series_of(report.emulator), "pools": pools}, title="The variables")
+    values = {
+        "series": series_of(report.emulator),
+        "pools": pools,
+        "spreads": lambda: principal_variables(report.emulator, report.read_runs()),
+    }
+    return Section("variables.html", values, title="The variables")
