@@ -114,16 +114,16 @@ def series(a, b):
 
 
 def test_no_run_is_spent_on_what_the_reducer_left_out(tmp_path):
-    def asked(folder, output):
-        study = Study.from_function(tmp_path / folder, series, inputs={"a": (1, 2), "b": (1, 2)}, outputs={"y": output})
+    def asked(output):
+        study = Study.from_function(tmp_path, series, inputs={"a": (1, 2), "b": (1, 2)}, outputs={"y": output})
         study.run(20, workers=0)
         return study.run_suggested(3, "y[7]", precision=0.02, budget=40, workers=0)
 
-    made = asked("reduced", {"transform": "none"})
+    made = asked({"transform": "none"})
     assert (len(made.table), made.reached) == (0, False)
     assert "cannot reach" in str(made)
     assert "left out of y" in str(made)
-    assert asked("kept", {"transform": "none", "keep": [7]}).reached
+    assert asked({"transform": "none", "keep": [7]}).reached
 
 
 def test_replicates_are_suggested_together(tmp_path):
