@@ -25,7 +25,7 @@ def predict(
     """Predict the outputs at new points, with 95% intervals."""
     from ivcore.runs.tables import read_table
     from ivcore.study import Study
-    from ivcore.study.discrepancy import prediction_notes
+    from ivcore.study.predicting import prediction_notes
 
     refuse_overwriting(out, "points", points)
     opened = Study.open(study)

@@ -1,14 +1,12 @@
-"""A study's discrepancy experiment, and what must be said beside its predictions."""
+"""A study's discrepancy experiment, computed once for an emulator."""
 
 from typing import TYPE_CHECKING
 
 from ivcore.analysis.cautions import cautions
-from ivcore.analysis.discrepancy import Discrepancies, RealSystem
+from ivcore.analysis.discrepancy import Discrepancies
 from ivcore.analysis.discrepancy import discrepancy as analysis
 from ivcore.emulation.emulator import Elements
-from ivcore.emulation.routes import Route
-from ivcore.schema.errors import blamed_on
-from ivcore.study.sensitivity import known_validation
+from ivcore.study.validating import known_validation
 
 if TYPE_CHECKING:
     from ivcore.study.folder import Study
@@ -26,15 +24,3 @@ def discrepancy(
         (asked, runs, share, correlation, known),
         lambda: analysis(emulator, asked, runs=runs, share=share, correlation=correlation, validation=validation),
     )
-
-
-def prediction_notes(study: "Study", elements: Elements, route: Route, real: bool) -> tuple[str, ...]:
-    emulator = study.emulator
-    variables = [part.variable for part in emulator.select(elements).parts]
-    notes = cautions(emulator, variables, known_validation(study), route)
-    if not real:
-        return notes
-    system = RealSystem(emulator)
-    with blamed_on(study.file_path):
-        system.check_declared()
-    return notes + system.notes(variables)

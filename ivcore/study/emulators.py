@@ -1,13 +1,9 @@
-"""A study's emulators: the saved one, whether it is current, and which one answers where after waves."""
+"""A study's emulators: the saved one, whether it is current, and those of its waves."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from ivcore.runs.design import Ids
 from ivcore.runs.store import DONE, RunStore
@@ -17,35 +13,33 @@ from ivcore.study.checks import check_fit_settings
 from ivcore.study.summaries import EmulatorState, command, suggested_runs
 
 if TYPE_CHECKING:
-    from ivcore.emulation.emulator import Elements, Emulator
-    from ivcore.emulation.prediction import Prediction
-    from ivcore.emulation.routes import Route
+    from ivcore.emulation.emulator import Emulator
     from ivcore.study.folder import Study
 
 
 @dataclass(frozen=True)
-class Training:
+class FitRuns:
     """The runs that an emulator is fitted to, and the fingerprint of that fit."""
 
     ids: Ids
     fingerprint: str
 
 
-def wanted(study: "Study", store: RunStore) -> Training:
+def wanted(study: "Study", store: RunStore) -> FitRuns:
     """What a fit would use now: the successful runs inside the region."""
     ids = store.ids(DONE)
     if within := study.waves.within:
         ids = within.holding(store, study.specification, ids)
-    return Training(ids, fit_fingerprint(store, study.specification, ids))
+    return FitRuns(ids, fit_fingerprint(store, study.specification, ids))
 
 
-def current(study: "Study", store: RunStore) -> Training | None:
+def current(study: "Study", store: RunStore) -> FitRuns | None:
     """What the saved emulator was fitted to, unless it is missing or stale. Making a wave does not make it stale."""
     if (saved := saved_fingerprint(study)) is None:
         return None
     for last in study.waves.saved[-1:]:
         if saved == last.fingerprint == fit_fingerprint(store, study.specification, last.runs):
-            return Training(last.runs, saved)
+            return FitRuns(last.runs, saved)
     training = wanted(study, store)
     return training if training.fingerprint == saved else None
 
@@ -59,7 +53,7 @@ def state(study: "Study") -> EmulatorState:
     return "current" if current(study, store) else "stale"
 
 
-def required(study: "Study") -> Training:
+def required(study: "Study") -> FitRuns:
     """As `current`, but an error says what to do."""
     if training := current(study, study.usable_store()):
         return training
@@ -145,47 +139,3 @@ def _survivors(study: "Study", store: RunStore, ids: Ids) -> str:
         cure = command("run" if study.simulator else "design", study.folder, "-n", suggested_runs(inputs))
         raise UserError(f"Too few runs: {count}, and a fit needs {least_points(inputs)}. Add some with `{cure}`.")
     return f"{count}. This emulator is fitted to those, and holds only there."
-
-
-def emulators_at(study: "Study", points: Any) -> "list[tuple[Emulator, NDArray[np.intp]]]":
-    return answerer(study, study.emulator)(points)
-
-
-def answerer(study: "Study", latest: "Emulator") -> "Callable[[Any], list[tuple[Emulator, NDArray[np.intp]]]]":
-    """`emulators_at` with everything read once, for asking many times."""
-    waves = study.waves
-    emulators = [of_wave(study, saved.number) for saved in waves.saved]
-    if not waves.saved or saved_fingerprint(study) != waves.saved[-1].fingerprint:
-        emulators.append(latest)
-    regions = [waves.region_after(number) for number in range(1, len(emulators))]
-
-    def at(points: Any) -> "list[tuple[Emulator, NDArray[np.intp]]]":
-        given = latest.points(points)
-        rows, shares = np.arange(given.count), []
-        for emulator, region in zip(emulators, regions, strict=False):
-            goes_on = region.contains(given.own(slice(0, given.count))[rows])
-            shares.append((emulator, rows[~goes_on]))
-            rows = rows[goes_on]
-        shares.append((emulators[-1], rows))
-        return [(emulator, rows) for emulator, rows in shares if len(rows)] or shares[:1]
-
-    return at
-
-
-def predict(study: "Study", points: Any, elements: "Elements", route: "Route", real: bool) -> "Prediction":
-    from ivcore.analysis.discrepancy import RealSystem
-    from ivcore.emulation.prediction import Prediction
-
-    shares = emulators_at(study, points)
-    first = shares[0][0]
-    if len(shares) == 1:
-        return (RealSystem(first) if real else first).predict(points, elements, route)
-    given, selection = first.points(points), first.select(elements)
-    own = given.own(slice(0, given.count))
-    parts = [
-        (RealSystem(each) if real else each).predict(own[rows], selection.elements, route) for each, rows in shares
-    ]
-    order = np.argsort(np.concatenate([rows for _, rows in shares]))
-    names = ("mean", "sd", "noise_share", "median", "lower", "upper")
-    arrays = {name: np.vstack([getattr(part, name) for part in parts])[order] for name in names}
-    return Prediction(selection, outside=given.outside(slice(0, given.count)), **arrays)

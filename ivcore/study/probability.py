@@ -16,8 +16,8 @@ from ivcore.schema.elements import Element
 from ivcore.schema.errors import UserError
 from ivcore.schema.events import Event, Events
 from ivcore.study.distributions import chosen, event_of, require_region
-from ivcore.study.emulators import answerer
-from ivcore.study.sensitivity import known_validation
+from ivcore.study.predicting import answerer
+from ivcore.study.validating import known_validation
 
 if TYPE_CHECKING:
     from ivcore.study.folder import Study

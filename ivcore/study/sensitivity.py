@@ -12,19 +12,14 @@ from ivcore.analysis.validation import Validation
 from ivcore.emulation.emulator import Elements
 from ivcore.study.distributions import chosen, require_region
 from ivcore.study.emulators import saved_fingerprint
-from ivcore.study.validating import fullest_validation
+from ivcore.study.validating import known_validation
 
 if TYPE_CHECKING:
     from ivcore.study.folder import Study
 
 
-def known_validation(study: "Study") -> Validation | None:
-    """The fullest test that has been made of the current emulator. None is made here."""
-    return fullest_validation(study) if study.cache.every("validation") else None
-
-
 def box_validation(study: "Study") -> Validation | None:
-    """The same for the emulator of the whole box. A validation speaks only of the emulator that is current."""
+    """The known validation of the whole box's emulator. One speaks only of the emulator that is current."""
     waves = study.waves.saved
     is_current = not waves or (
         waves[0].fingerprint == saved_fingerprint(study) and study.status().emulator == "current"

@@ -29,6 +29,7 @@ from ivcore.study import emulators
 from ivcore.study.distributions import chosen, event_of
 from ivcore.study.importing import pending_runs, store_to_add_to
 from ivcore.study.matching import beliefs_to_match
+from ivcore.study.predicting import answerer
 from ivcore.study.running import FAILURES_BEFORE_GIVING_UP, bring_to, check_can_run, check_workers
 from ivcore.study.summaries import counted_runs
 
@@ -203,7 +204,7 @@ def _suggestion(study: "Study", store: RunStore, emulator: Emulator, aim: Aim, r
         region=study.region,
         pending=points(np.union1d(_pending(study, store), unseen)),
         failed=points(store.ids(FAILED)),
-        emulators_at=emulators.answerer(study, emulator) if waves and is_current else None,
+        emulators_at=answerer(study, emulator) if waves and is_current else None,
         seed=specification.seed,
     )
     return found if runs else replace(found, table=found.table[:0], removed=found.removed[:0])

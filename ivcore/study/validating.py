@@ -47,3 +47,8 @@ def fullest_validation(study: "Study") -> Validation:
     made: list[Validation] = study.cache.every(_NAME) or [validate(study, None, None, loo=False)]
     fullest = max(made, key=lambda each: (len(each.variables), max(one.runs for one in each.variables.values())))
     return replace(fullest, shown=featured(emulator))
+
+
+def known_validation(study: "Study") -> Validation | None:
+    """The fullest test that has been made of the current emulator. None is made here."""
+    return fullest_validation(study) if study.cache.every(_NAME) else None

@@ -74,7 +74,7 @@ def refuse_summaries(table: pd.DataFrame) -> None:
         is_total, is_statistic = labels.str.fullmatch(_TOTAL), labels.str.fullmatch(_STATISTIC)
         # Among names, "mean" may well be that of a scenario. Under numbered rows it is not.
         others = labels[~(is_total | is_statistic)]
-        is_numbered = len(others) > 0 and others.str.fullmatch(r"\d+(\.0)?").all()
+        is_numbered = len(others) > 0 and all(others.str.fullmatch(r"\d+(\.0)?"))
         for place, label in labels[is_total | (is_statistic & is_numbered)].items():
             raise UserError(f"{_cell_at(table, header, place, label)}, so it seems to sum up other rows. Remove it.")
 
