@@ -41,6 +41,14 @@ class Readable:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
+class Reported(Readable):
+    """Shows the lines of its own `str`."""
+
+    def _glance(self) -> Glance:
+        title, *lines = str(self).splitlines()
+        return Glance(title, lines)
+
+
 def _paragraphs(texts: Sequence[str]) -> str:
     return "".join(f"<p>{escape(text)}</p>" for text in texts)
 

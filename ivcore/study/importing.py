@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ivcore.readable import Reported
 from ivcore.runs import planning
 from ivcore.runs.design import MOST_RUNS, Ids
 from ivcore.runs.handouts import Handouts
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
     from ivcore.study.folder import Study
 
 
-@dataclass(frozen=True, kw_only=True)
-class ImportSummary:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ImportSummary(Reported):
     """What an import did."""
 
     added: int

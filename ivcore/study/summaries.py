@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ivcore.readable import Glance, Readable, counted
+from ivcore.readable import Reported, counted
 
 if TYPE_CHECKING:
     from ivcore.runs.design import Quality
@@ -30,7 +30,7 @@ def suggested_runs(inputs: int) -> int:
 
 
 @dataclass(frozen=True, repr=False)
-class Tally(Readable):
+class Tally(Reported):
     done: int = 0
     failed: int = 0
     pending: int = 0
@@ -49,10 +49,6 @@ class Tally(Readable):
         if self.failed > len(self.failures):
             lines.append(f"  ... and {self.failed - len(self.failures):,} more; each reason is in runs.zarr.")
         return "\n".join(filter(None, [*lines, self.cluster]))
-
-    def _glance(self) -> Glance:
-        title, *lines = str(self).splitlines()
-        return Glance(title, lines)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
