@@ -88,7 +88,7 @@ class Emulator(Readable):
 
     @cached_property
     def _fixed(self) -> dict[str, float]:
-        return {name: entry.value for name, entry in self.specification.inputs.items() if entry.value is not None}
+        return self.specification.fixed
 
     @cached_property
     def _selections(self) -> dict[object, Selection]:

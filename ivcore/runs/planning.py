@@ -87,7 +87,7 @@ def points_of(store: RunStore, specification: Specification, ids: Ids) -> dict[s
 
 def with_fixed(points: Array, specification: Specification) -> dict[str, Array]:
     """Every input by name, from (points, varied inputs)."""
-    fixed = {name: entry.value for name, entry in specification.inputs.items() if entry.value is not None}
+    fixed = specification.fixed
     columns = dict(zip(specification.varied, points.T, strict=True))
     return {name: np.full(len(points), value) for name, value in fixed.items()} | columns
 

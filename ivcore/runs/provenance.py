@@ -33,7 +33,7 @@ class Provenance(Model):
             options={name: json.dumps(value, sort_keys=True) for name, value in options.items()},
             fingerprint=simulator.fingerprint() if simulator else "",
             reading=_reading(simulator, specification) if isinstance(simulator, Program) else "",
-            fixed={name: entry.value for name, entry in specification.inputs.items() if entry.value is not None},
+            fixed=specification.fixed,
             varied={
                 name: f"{list(entry.range or ())}{', log' * (entry.scale == 'log')}{', integer' * entry.integer}"
                 for name, entry in specification.varied.items()

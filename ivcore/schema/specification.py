@@ -53,6 +53,11 @@ class Specification(Declaration):
         """The inputs that are not fixed."""
         return {name: entry for name, entry in self.inputs.items() if entry.value is None}
 
+    @property
+    def fixed(self) -> dict[str, float]:
+        """The value of each input that does not vary."""
+        return {name: entry.value for name, entry in self.inputs.items() if entry.value is not None}
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         for name, count in Counter([*self.inputs, *self.intermediates, *self.outputs]).items():

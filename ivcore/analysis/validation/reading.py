@@ -61,9 +61,9 @@ def _arrays(emulator: Emulator, specification: Specification, source: Source) ->
     with blamed_on(batch.source or source):
         for name in (name for name in specification.varied if name not in batch.inputs):
             raise absent(name, batch.offered)
-        for name, entry in specification.inputs.items():
-            if entry.value is not None and not np.allclose(batch.inputs.get(name, entry.value), entry.value, 1e-3, 0):
-                raise UserError(f"the emulator has {name} fixed at {entry.value:g}. Leave out runs with other values.")
+        for name, value in specification.fixed.items():
+            if not np.allclose(batch.inputs.get(name, value), value, 1e-3, 0):
+                raise UserError(f"the emulator has {name} fixed at {value:g}. Leave out runs with other values.")
     arrays = {name: xr.DataArray(values, dims="run") for name, values in batch.inputs.items()}
     for name, values in batch.results.values.items():
         coords = {dimension: list(labels) for dimension, labels in batch.results.coords[name].items()}
