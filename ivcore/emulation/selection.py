@@ -100,6 +100,10 @@ class Selection:
     def size(self) -> int:
         return self.parts[-1].columns.stop
 
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(part.variable for part in self.parts))
+
     @cached_property
     def elements(self) -> list[Element]:
         return [

@@ -68,7 +68,7 @@ def prediction_notes(study: "Study", elements: Elements, route: Route, real: boo
     from ivcore.study.validating import known_validation
 
     emulator = study.emulator
-    variables = [part.variable for part in emulator.select(elements).parts]
+    variables = emulator.select(elements).variables
     notes = cautions(emulator, variables, known_validation(study), route)
     if not real:
         return notes

@@ -29,7 +29,7 @@ _MOST_SHOWN = 400
 
 def probability(study: "Study", events: Events, given: Given, region: bool, independent_runs: bool) -> Probability:
     event, emulator, runs = event_of(study, events), study.emulator, None
-    variables = [part.variable for part in analysis.Limits(emulator, event).selection.parts]
+    variables = analysis.Limits(emulator, event).selection.variables
     if independent_runs:
         if study.waves.current > 1 and (region or len(study.box_runs["run"]) < len(study.runs["run"])):
             raise UserError("Waves make runs dependent, so there is no plain Monte Carlo estimate. Leave that out.")
@@ -43,7 +43,7 @@ def probability(study: "Study", events: Events, given: Given, region: bool, inde
 def outcomes(study: "Study", elements: Elements, given: Given, region: bool) -> Outcomes:
     emulator = study.emulator
     named = None if elements is None else emulator.select(elements).elements
-    variables = [part.variable for part in emulator.select(named).parts]
+    variables = emulator.select(named).variables
     key = "outcomes", named, [each.unit for each in study.specification.variables.values()]
     return _kept(study, emulator, partial(analysis.outcomes, emulator, named), key, variables, given, region)
 
@@ -57,7 +57,7 @@ def _kept(
     given: Given,
     region: bool,
 ) -> Result:
-    distribution, variables = chosen(study, given), list(dict.fromkeys(variables))
+    distribution = chosen(study, given)
     if region:
         require_region(study)
 

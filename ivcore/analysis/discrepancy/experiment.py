@@ -59,8 +59,8 @@ def discrepancy(
             effects[name] = _effect(response, name, selection, emulator.record.inputs[rows], cloud.components[rows])
             advance(1)
     scales = {name: scale_name(declared_scale(emulator, name)) for name in emulator.variables}
-    is_exact, outputs = bool(emulator.known_sd), [part.variable for part in selection.parts]
-    remarks = () if is_exact else cautions(emulator, dict.fromkeys(outputs), validation, "chained")
+    is_exact, outputs = bool(emulator.known_sd), selection.variables
+    remarks = () if is_exact else cautions(emulator, outputs, validation, "chained")
     unseen = tuple(name for name in perturbations if name not in cloud.columns and not is_exact)
     method += f", around {len(rows):,} runs"
     return Discrepancies(selection.elements, scales, effects, method, is_exact, unseen, remarks)
@@ -75,7 +75,7 @@ def _outputs(emulator: Emulator, elements: Elements) -> Selection:
     if elements is None:
         elements = elements_at(emulator, {name: at for name, at in featured(emulator).items() if name in outputs})
     selection = emulator.select(elements)
-    if others := [part.variable for part in selection.parts if part.variable not in outputs]:
+    if others := [name for name in selection.variables if name not in outputs]:
         raise UserError(f"{others[0]} is not an output that varies. Choose elements of {listing(outputs)}.")
     is_masked = np.concatenate([np.isnan(part.prepared.constant[part.positions]) for part in selection.parts])
     if is_masked.all():

@@ -110,7 +110,7 @@ def probability(
     found = average(answering, event, inputs, seed)
     spread, outside = interval(answering, event, found, inputs.rows, seed), Outside.of(inputs, region)
     said = [
-        *cautions(emulator, dict.fromkeys(part.variable for part in limits.selection.parts), validation),
+        *cautions(emulator, limits.selection.variables, validation),
         *outside.cautions,
         *_extrapolated(answering, event, found),
     ]
