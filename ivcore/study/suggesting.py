@@ -11,7 +11,8 @@ import pandas as pd
 
 from ivcore import progress
 from ivcore.analysis.distribution import Distribution, Given
-from ivcore.analysis.suggestion import Suggestion, check_request, percent, suggest
+from ivcore.analysis.featured import percent
+from ivcore.analysis.suggestion import Suggestion, check_request, suggest
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.screening import least_points
 from ivcore.readable import Glance, Readable

@@ -9,6 +9,7 @@ import numpy as np
 
 from ivcore.analysis.cautions import cautions
 from ivcore.analysis.distribution import Distribution, Given
+from ivcore.analysis.featured import percent
 from ivcore.analysis.matching import Region
 from ivcore.analysis.probability.answering import Answering, EmulatorsAt
 from ivcore.analysis.suggestion import errors, goals
@@ -18,7 +19,7 @@ from ivcore.analysis.suggestion.needs import Need, for_accuracy, snapped
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.routes import Batch
 from ivcore.parallel import one_blas_thread
-from ivcore.readable import Glance, Readable
+from ivcore.readable import Glance, Readable, counted
 from ivcore.runs.planning import with_fixed
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.errors import UserError, listing
@@ -84,10 +85,6 @@ class Suggestion(Readable):
         return Glance("Suggested runs", str(self).splitlines(), self.table)
 
 
-def percent(share: float) -> str:
-    return f"{float(f'{100 * share:.2g}'):,g}%"
-
-
 def check_request(n: int, elements: Elements, event: Events | None, distribution: Given, is_edge: bool) -> Goal:
     """The goal that these arguments name."""
     if not isinstance(n, Integral) or not 1 <= n <= MOST_SUGGESTED:
@@ -143,7 +140,7 @@ def suggest(
         unit, removed = _chosen(emulator, need, ground, np.vstack([ground.failed, waiting]), n, goal == "accuracy")
     notes = []
     if allowed := min(len(waiting), _MOST_PENDING):
-        notes.append(f"The batch allows for {allowed:,} pending run{'s' * (allowed > 1)}.")
+        notes.append(f"The batch allows for {counted(allowed, 'pending run')}.")
     if ground.avoids_crashes:
         notes.append("The batch keeps away from where runs have failed.")
     if len(unit) < n:
