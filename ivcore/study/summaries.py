@@ -71,9 +71,9 @@ class RunSummary(Tally):
 
         lines = [f"The earlier runs are now in {self.set_aside}."] if self.set_aside else []
         if self.collected:
-            lines.append(f"Read {self.collected:,} finished run{'s' * (self.collected > 1)} from run-folders.")
+            lines.append(f"Read {counted(self.collected, 'finished run')} from run-folders.")
         made = self.attempted - self.collected
-        lines.append(f"Made {made:,} run{'s' * (made > 1)}." if made else "Nothing to run.")
+        lines.append(f"Made {counted(made, 'run')}." if made else "Nothing to run.")
         if self.gave_up:
             lines.append("Stopped early, because every run has failed. The same command goes on with the rest.")
         if self.handed_out:
