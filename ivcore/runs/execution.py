@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import NDArray
 
 from ivcore.plugin.program import Program, RunFailed
-from ivcore.plugin.simulator import Simulator
+from ivcore.plugin.simulator import RunsBatches, Simulator
 from ivcore.runs.design import Ids
 from ivcore.runs.folders import RunFolders
 from ivcore.runs.results import BadResult, Failure, Outcome, Results, collect, merged, without_non_finite
@@ -70,7 +70,7 @@ class Runner:
 
     @property
     def is_vectorised(self) -> bool:
-        return hasattr(type(self.simulator), "run_batch")
+        return issubclass(type(self.simulator), RunsBatches)
 
     @property
     def is_program(self) -> bool:
@@ -116,7 +116,7 @@ class Runner:
         try:
             # Copies, because the points are needed again if the batch fails.
             points = {name: values.copy() for name, values in jobs.points.items()}
-            returned = self.simulator.run_batch(points, jobs.seeds.copy())  # type: ignore[attr-defined]
+            returned = cast(RunsBatches, self.simulator).run_batch(points, jobs.seeds.copy())
             return list(without_non_finite(collect(returned, jobs.ids, self.variables, is_batch=True)))
         except (Exception, SystemExit) as error:
             if len(jobs) == 1:

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ivcore.plugin.simulator import Simulator
+from ivcore.plugin.simulator import RunsBatches, Simulator
 from ivcore.runs.execution import Jobs, Runner, reason
 from ivcore.runs.folders import RunFolders
 from ivcore.runs.results import BadResult, Failure, Results, collect, difference
@@ -44,7 +44,7 @@ def check_simulator(subject: Simulator | Study) -> None:
     copy = _as_a_worker_gets_it(simulator)
     _require_same(first, _run(copy, specification, points[:1]), "a pickled copy must give the same")
     require(fingerprint == simulator.fingerprint() == copy.fingerprint(), "fingerprint must not change by itself")
-    if hasattr(simulator, "run_batch"):
+    if isinstance(simulator, RunsBatches):
         batch = _run(simulator, specification, points)
         for row, alone in enumerate(runs):
             _require_same(alone, batch, "a run must not depend on the others in its batch", row)
