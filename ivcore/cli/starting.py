@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from ivcore.cli.options import Out, StudyFolder, names_in
-from ivcore.cli.tables import show_table
+from ivcore.cli.tables import show_points
 from ivcore.cli.terminal import say, warn
 from ivcore.schema.errors import UserError
 
@@ -66,9 +66,7 @@ def design(
     from ivcore.study import Study
     from ivcore.study.summaries import command
 
-    show_table(Study.open(study).design(n, on_change=on_change), out)
-    if out is None:
-        warn("These are rounded. For every digit, give the same command with --out FILE.csv.")
+    show_points(Study.open(study).design(n, on_change=on_change), out)
     warn(f"Next: make these runs, then {command('import', study, 'FILE')}")
 
 

@@ -6,7 +6,7 @@ import typer
 
 from ivcore.cli.distributions import Correlations, Marginals, Samples, distribution_of
 from ivcore.cli.options import Out, Scheduler, StudyFolder, Workers
-from ivcore.cli.tables import show_table
+from ivcore.cli.tables import show_points, show_table
 from ivcore.cli.terminal import resumable, say, warn
 from ivcore.schema.errors import UserError
 
@@ -60,10 +60,8 @@ def suggest(
             raise typer.Exit(1)
         return
     suggestion = opened.suggest(n, **goal)
-    show_table(suggestion.table, out)
+    show_points(suggestion.table, out)
     say(f"\n{suggestion}")
     if len(suggestion.table):
-        if out is None:
-            warn("These are rounded. For every digit, give the same command with --out FILE.csv.")
         here = "give the same command with --run, or " * (opened.simulator is not None)
         warn(f"Next: {here}make these runs yourself and then {command('import', study, 'FILE')}")

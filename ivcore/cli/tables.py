@@ -32,6 +32,13 @@ def show_table(table: "pd.DataFrame", out: Path | None = None, most_rows: int = 
         warn(f"Wrote {out}")
 
 
+def show_points(table: "pd.DataFrame", out: Path | None) -> None:
+    """Points at which the user is to run the simulator."""
+    show_table(table, out)
+    if out is None and len(table):
+        warn("These are rounded. For every digit, give the same command with --out FILE.csv.")
+
+
 def show_rounded(table: "pd.DataFrame", decimals: int | dict[str, int] = 3) -> None:
     rounded = table.round(decimals)
     # Adding 0 turns -0 into 0.
