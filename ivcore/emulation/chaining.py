@@ -16,6 +16,13 @@ _THIN = 0.15
 _MARGIN = 1.25
 
 
+def sorted_quantiles(ordered: Array, levels: Sequence[float]) -> Array:
+    """(levels, ...) from (..., draws) in rising order. Being stratified, the k-th stands at (k + 1/2) / draws."""
+    below, beyond = np.divmod(np.array(levels) * ordered.shape[-1] - 0.5, 1)
+    low, high = ordered[..., below.astype(int)], ordered[..., below.astype(int) + 1]
+    return np.asarray(np.moveaxis(low + beyond * (high - low), -1, 0))
+
+
 def matrix_root(matrix: Array, power: float = 0.5) -> Array:
     """The symmetric root of a covariance matrix, which may be singular."""
     values, vectors = np.linalg.eigh(matrix)

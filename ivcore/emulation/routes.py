@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ivcore.emulation.chaining import sorted_quantiles
 from ivcore.emulation.selection import Part
 from ivcore.plugin.backend import StudentT
 from ivcore.schema.space import Array
@@ -109,13 +110,8 @@ class Batch:
         loadings = np.dstack([np.broadcast_to(part.weights.T, (points, *part.weights.T.shape)), np.sqrt(variance)])
         outcomes = loadings @ np.hstack([strays, np.broadcast_to(chain.draws[:, -1], (points, 1, draws))])
         outcomes.sort(axis=2)
-        # The draws are stratified, so the k-th of them stands at the level (k + 1/2) / draws.
-        ranks, shares = np.divmod(np.array(self._levels) * draws - 0.5, 1)
         mean = part.decode(centre)
-        quantiles = tuple(
-            mean + outcomes[..., int(rank)] * (1 - share) + outcomes[..., int(rank) + 1] * share
-            for rank, share in zip(ranks, shares, strict=True)
-        )
+        quantiles = tuple(mean + sorted_quantiles(outcomes, self._levels))
         sd = np.sqrt(variance + np.maximum(between, 0))
         # Only the stacked block sees how runs at one point scatter.
         noise = np.minimum(part.decode_noise(self.components(part.variable)), sd)

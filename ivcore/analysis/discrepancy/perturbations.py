@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ivcore.analysis.featured import declared_scale
+from ivcore.emulation.chaining import sorted_quantiles
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.preparing import Positions
 from ivcore.emulation.selection import Part
@@ -77,6 +78,4 @@ def quantiles_of(values: Array, levels: Sequence[float]) -> Array:
     """(levels, m, k) from (m, draws, k). One sort along contiguous draws is many times quicker than `np.quantile`."""
     ordered = np.moveaxis(values, 1, -1).copy()
     ordered.sort()
-    below, beyond = np.divmod(np.array(levels) * values.shape[1] - 0.5, 1)
-    low, high = ordered[..., below.astype(int)], ordered[..., below.astype(int) + 1]
-    return np.asarray(np.moveaxis(low + beyond * (high - low), -1, 0))
+    return sorted_quantiles(ordered, levels)
