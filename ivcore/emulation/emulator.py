@@ -13,7 +13,7 @@ from ivcore.emulation.chaining import Chain
 from ivcore.emulation.points import Points, in_chunks
 from ivcore.emulation.prediction import Prediction
 from ivcore.emulation.preparing import Prepared
-from ivcore.emulation.record import Record
+from ivcore.emulation.record import FitRecord
 from ivcore.emulation.routes import ROUTES, Batch, Route
 from ivcore.emulation.sampling import realise
 from ivcore.emulation.second_stage import FittedStage, KnownFunction, KnownStage, passed_through
@@ -48,7 +48,7 @@ class Emulator(Readable):
     """What links stage 1 to stage 2; a direct emulator has none."""
     coupling: Array
     """A root of the correlation among the errors of all components, in the order of `last_blocks`."""
-    record: Record
+    record: FitRecord
     runs: int
     """How many runs it was fitted to."""
     errors: Mapping[str, float]

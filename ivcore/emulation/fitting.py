@@ -14,7 +14,7 @@ from ivcore.emulation.chaining import Chain
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.preparing import Prepared, prepare
-from ivcore.emulation.record import Record
+from ivcore.emulation.record import FitRecord
 from ivcore.emulation.remarks import remarks
 from ivcore.emulation.replicates import SiteFit, Sites, fit_to_sites
 from ivcore.emulation.sampling import coupling
@@ -189,7 +189,7 @@ class _Fitter:
             blocks,
             chain=Chain.of(list(held_out["stage 1"].values()), self._truths(stage_1), self.seed) if stage_1 else None,
             coupling=coupling([work.last.of_sample for work in last], self._truths(last)),
-            record=Record(self.runs.ids[sample], self.inputs[sample], truths, held_out),
+            record=FitRecord(self.runs.ids[sample], self.inputs[sample], truths, held_out),
             runs=len(self.runs),
             errors=errors,
             known_sd=known_sd,

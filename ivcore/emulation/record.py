@@ -15,7 +15,7 @@ _WILD_ERRORS, _WILD_SPANS = 8.0, 0.5
 
 
 @dataclass(frozen=True)
-class Record:
+class FitRecord:
     """Of a stochastic simulator's replicates, it has two at each point."""
 
     ids: NDArray[np.int64]

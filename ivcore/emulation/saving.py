@@ -18,7 +18,7 @@ from ivcore.emulation.chaining import Chain
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.fitting import backend_of
 from ivcore.emulation.preparing import Prepared
-from ivcore.emulation.record import Record
+from ivcore.emulation.record import FitRecord
 from ivcore.emulation.second_stage import KnownFunction
 from ivcore.emulation.transforms import Transform
 from ivcore.plugin.backend import StudentT
@@ -203,7 +203,7 @@ def load(path: str | PathLike[str], stage_2: KnownFunction | None = None) -> Emu
         },
         blocks=_by_block(contents["blocks"], block),
         chain=Chain(**unpack(contents["chain"])) if contents["chain"] else None,
-        record=Record(
+        record=FitRecord(
             components=unpack(record["components"]),
             held_out=_by_block(record["held_out"], guess),
             **unpack(record["arrays"]),

@@ -66,7 +66,7 @@ class _DurableStore(LocalStore):
         """zarr calls this to add a root document with each array; only `commit` may write that."""
 
 
-class Group:
+class ZarrGroup:
     def __init__(self, path: Path, metadata: Mapping[str, Any]) -> None:
         """`metadata` is each array's, as the root document has it."""
         self.path = path

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ivcore.runs.design import Ids
-from ivcore.runs.group import ROOT, Group, sync_folder, together
+from ivcore.runs.group import ROOT, ZarrGroup, sync_folder, together
 from ivcore.runs.manifest import Manifest, StoredVariable
 from ivcore.runs.masks import Masks
 from ivcore.runs.names import array_name
@@ -69,7 +69,7 @@ def _damage_reported(path: Path) -> Iterator[None]:
 
 
 class RunStore:
-    def __init__(self, group: Group, manifest: Manifest, specification: Specification) -> None:
+    def __init__(self, group: ZarrGroup, manifest: Manifest, specification: Specification) -> None:
         self._group = group
         self._specification = specification
         self.manifest = manifest
@@ -86,12 +86,12 @@ class RunStore:
         with _damage_reported(path):
             root = json.loads((path / ROOT).read_bytes())
             manifest = Manifest.from_attributes(root["attributes"], path)
-            return cls(Group(path, root["consolidated_metadata"]["metadata"]), manifest, specification)
+            return cls(ZarrGroup(path, root["consolidated_metadata"]["metadata"]), manifest, specification)
 
     @classmethod
     def create(cls, path: Path, specification: Specification, provenance: Provenance) -> Self:
         """An empty store, which appears whole or not at all."""
-        group = Group(_cleared_scratch(path), {})
+        group = ZarrGroup(_cleared_scratch(path), {})
         inputs: dict[str, str] = {}
         for name in specification.inputs:
             inputs[name] = array_name(name, [*_BOOKKEEPING, *inputs.values()])

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialRun:
     point: dict[str, float]
     seconds: float
     """With the start of a worker."""
@@ -42,7 +42,7 @@ def point_at(specification: Specification, share: float) -> dict[str, float]:
     return {name: int(value) if specification.inputs[name].integer else value for name, value in values.items()}
 
 
-def try_study(study: "Study", simulator: Simulator) -> Trial:
+def try_study(study: "Study", simulator: Simulator) -> TrialRun:
     """Run the middle of the inputs' ranges. A program's folder is temporary, and is left only if the run fails."""
     specification = study.specification
     point = point_at(specification, 0.5)
@@ -65,7 +65,7 @@ def try_study(study: "Study", simulator: Simulator) -> Trial:
     believed = [each.element for each in beliefs.constraints] + [each.element for each in beliefs.observations]
     with blamed_on(study.file_path):
         check_layouts(specification, outcome.coords, believed + in_events)
-    return Trial(point, seconds, _table(specification, outcome))
+    return TrialRun(point, seconds, _table(specification, outcome))
 
 
 def described(point: dict[str, float]) -> str:

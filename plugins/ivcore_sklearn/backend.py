@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
 from ivcore import Backend, Block, Training
-from ivcore_sklearn.block import Record, RegressorBlock
+from ivcore_sklearn.block import RegressorBlock, SavedBlock
 from ivcore_sklearn.regressors import build
 
 
@@ -27,5 +27,5 @@ class ScikitLearn(Backend):
         return RegressorBlock.fit(build(self.regressor, self.options, training.seed), training, self.folds)
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> Block:
-        record = Record.read(state)
+        record = SavedBlock.read(state)
         return RegressorBlock.refit(build(self.regressor, self.options, int(record.seed)), record)

@@ -18,7 +18,7 @@ _TINY = 1e-14
 
 
 @dataclass(frozen=True)
-class Record:
+class SavedBlock:
     """All that is saved."""
 
     x: Array
@@ -35,7 +35,7 @@ class Record:
     """The means there."""
 
     @classmethod
-    def read(cls, state: Mapping[str, NDArray[Any]]) -> "Record":
+    def read(cls, state: Mapping[str, NDArray[Any]]) -> "SavedBlock":
         names = [field.name for field in fields(cls)]
         if missing := [name for name in names if name not in state]:
             raise UserError(f"A saved sklearn block is damaged: it lacks {missing[0]!r}. Fit the emulator again.")
@@ -52,7 +52,7 @@ class Record:
 class RegressorBlock(Block):
     name: str
     models: Models
-    record: Record
+    record: SavedBlock
 
     @classmethod
     def fit(cls, regressor: Any, training: Training, folds: int) -> "RegressorBlock":
@@ -67,11 +67,11 @@ class RegressorBlock(Block):
             held = fold == number
             mean[held], sd[held] = Models(regressor, x[~held], y[~held], noise[~held]).predict(x[held])
         probes = x[random.integers(len(x), size=(2, _PROBES))].mean(axis=0)
-        record = Record(x, y, noise, np.array(training.seed), mean, sd, probes, models.mean(probes))
+        record = SavedBlock(x, y, noise, np.array(training.seed), mean, sd, probes, models.mean(probes))
         return cls(type(regressor).__name__, models, record)
 
     @classmethod
-    def refit(cls, regressor: Any, record: Record) -> "RegressorBlock":
+    def refit(cls, regressor: Any, record: SavedBlock) -> "RegressorBlock":
         block = cls(type(regressor).__name__, Models(regressor, record.x, record.y, record.noise), record)
         if (np.abs(block.mean(record.probes) - record.probed) > _DRIFT * block._error + 1e-8).any():
             raise UserError(
