@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ivcore.analysis.matching import Region, Wave
 from ivcore.analysis.matching.targets import Bounded, Observed, Target
 from ivcore.emulation.ensemble import Ensemble
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.schema.space import Array
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def meet(wave: Wave, values: Array, counted: NDArray[np.bool_] | bool = True) ->
 def left_to_gain(region: Region) -> float:
     """The share of the region that a perfect emulator would be expected to rule out, by the last wave's."""
     wave, random = region.waves[-1], np.random.default_rng(0)
-    batch, columns = Batch(wave.emulator, region.as_seen_by(wave, region.estimate.points[:_POINTS])), []
+    batch, columns = PointBatch(wave.emulator, region.as_seen_by(wave, region.estimate.points[:_POINTS])), []
     for target, widening in wave.targets.items():
         marginal = batch.marginal(target.scale.part)
         errors = random.normal(size=marginal.mean.shape) * marginal.sd * (widening or 1)

@@ -14,7 +14,7 @@ from ivcore.emulation.points import Points, in_chunks
 from ivcore.emulation.prediction import Prediction
 from ivcore.emulation.preparing import Prepared
 from ivcore.emulation.record import FitRecord
-from ivcore.emulation.routes import ROUTES, Batch, Route
+from ivcore.emulation.routes import ROUTES, PointBatch, Route
 from ivcore.emulation.sampling import realise
 from ivcore.emulation.second_stage import FittedStage, KnownFunction, KnownStage, passed_through
 from ivcore.emulation.selection import Elements as Elements
@@ -116,7 +116,7 @@ class Emulator(Readable):
         outside = np.empty(given.count, dtype=bool)
 
         def fill(rows: slice) -> None:
-            batch = Batch(self, given.unit(rows))
+            batch = PointBatch(self, given.unit(rows))
             outside[rows] = given.outside(rows)
             for part in selection.parts:
                 marginal, where = batch.marginal(part, route), (rows, part.columns)
@@ -138,7 +138,7 @@ class Emulator(Readable):
         result = np.empty((given.count, selection.size))
 
         def fill(rows: slice) -> None:
-            batch = Batch(self, given.unit(rows))
+            batch = PointBatch(self, given.unit(rows))
             for part in selection.parts:
                 result[rows, part.columns] = part.own(part.decode(batch.mean(part.variable)))
 

@@ -32,7 +32,7 @@ def sds_to(level: float, dof: float) -> float:
 
 
 @dataclass(frozen=True)
-class Marginal:
+class MarginalPrediction:
     """(points, elements) arrays on the emulated scale."""
 
     mean: Array
@@ -44,7 +44,7 @@ class Marginal:
     """At 2.5, 50 and 97.5%, unless other levels were asked for."""
 
 
-class Batch:
+class PointBatch:
     """Points on the unit cube, with the stage-1 results that several variables share."""
 
     def __init__(self, emulator: "Emulator", unit: Array, levels: tuple[float, ...] = _LEVELS) -> None:
@@ -53,10 +53,10 @@ class Batch:
         self._means: dict[str, Array] = {}
         self._predictions: dict[str, StudentT] = {}
 
-    def subset(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Batch":
+    def subset(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "PointBatch":
         """Some of the points, with the means found so far."""
         places = np.flatnonzero(rows) if rows.dtype == bool else rows
-        batch = Batch(self._emulator, self.unit.take(places, axis=0))
+        batch = PointBatch(self._emulator, self.unit.take(places, axis=0))
         batch._means = {name: means.take(places, axis=0) for name, means in self._means.items()}
         return batch
 
@@ -88,13 +88,13 @@ class Batch:
             self._predictions[variable], self._means[variable] = predicted, predicted.mean
         return self._predictions[variable]
 
-    def marginal(self, part: Part, route: Route = "stacked") -> Marginal:
+    def marginal(self, part: Part, route: Route = "stacked") -> MarginalPrediction:
         """The distribution of each of these elements."""
         if route == "chained" and part.variable in self._emulator.chained_outputs:
             return self._chained(part)
         return student_marginal(part, self.components(part.variable), self._levels)
 
-    def _chained(self, part: Part) -> Marginal:
+    def _chained(self, part: Part) -> MarginalPrediction:
         chain, stage_2 = self._emulator.chain, self._emulator.second_stage(part.variable)
         assert chain is not None
         stage_1 = [self.components(name) for name in self._emulator.blocks["stage 1"]]
@@ -115,11 +115,11 @@ class Batch:
         sd = np.sqrt(variance + np.maximum(between, 0))
         # Only the stacked block sees how runs at one point scatter.
         noise = np.minimum(part.decode_noise(self.components(part.variable)), sd)
-        return Marginal(mean, sd, noise, quantiles)
+        return MarginalPrediction(mean, sd, noise, quantiles)
 
 
-def student_marginal(part: Part, predicted: StudentT, levels: tuple[float, ...] = _LEVELS) -> Marginal:
+def student_marginal(part: Part, predicted: StudentT, levels: tuple[float, ...] = _LEVELS) -> MarginalPrediction:
     """The distribution of elements, from that of their variable's components."""
     mean, sd = part.decode(predicted.mean), part.decode_sd(predicted)
     quantiles = tuple(mean if level == 0.5 else mean + sd * sds_to(level, predicted.dof) for level in levels)
-    return Marginal(mean, sd, part.decode_noise(predicted), quantiles)
+    return MarginalPrediction(mean, sd, part.decode_noise(predicted), quantiles)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ivcore.emulation.chaining import matrix_root
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Part, Selection
 from ivcore.parallel import thread_map
 from ivcore.plugin.backend import StudentT
@@ -53,7 +53,7 @@ def realise(
     unit, place = np.unique(unit, axis=0, return_inverse=True)
     random = np.random.default_rng(seed)
     is_exact = len(unit) <= _MOST_EXACT
-    anchors = Batch(emulator, unit if is_exact else random.choice(unit, _ANCHORS, replace=False))
+    anchors = PointBatch(emulator, unit if is_exact else random.choice(unit, _ANCHORS, replace=False))
     # The same normals serve every block, which is what makes their errors go together.
     shared, tails = (
         random.standard_normal((len(anchors.unit), count, len(emulator.coupling))),
@@ -65,7 +65,7 @@ def realise(
 
     def fill(job: tuple[int, np.random.Generator]) -> None:
         rows, random = slice(job[0], job[0] + _POINTS_AT_ONCE), job[1]
-        batch = anchors if is_exact else Batch(emulator, unit[rows])
+        batch = anchors if is_exact else PointBatch(emulator, unit[rows])
         apart = None if is_exact else random.standard_normal((len(batch.unit), *shared.shape[1:]))
         drawn = {name: field.draw(batch, apart, tails, random) for name, field in fields.items()}
         for part in selection.parts:
@@ -97,7 +97,7 @@ class _Field:
         emulator: "Emulator",
         variable: str,
         selection: Selection,
-        anchors: Batch,
+        anchors: PointBatch,
         shared: Array,
         random: np.random.Generator,
         is_exact: bool,
@@ -128,7 +128,9 @@ class _Field:
         left_out = 0.0 if self._noise else predicted.noise
         return np.asarray(np.maximum(1 - np.mean((left_out / (predicted.sd + 1e-300)) ** 2, axis=1), 0))
 
-    def draw(self, batch: Batch, apart: Array | None, tails: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    def draw(
+        self, batch: PointBatch, apart: Array | None, tails: Array, random: np.random.Generator
+    ) -> tuple[Array, Array]:
         """(m, count, q) components and (m, count, r) weights of the modes. Without `apart`, at the anchors."""
         from scipy.special import chdtri
 

@@ -9,7 +9,7 @@ from scipy.stats import chi2, kstest, norm
 import ivcore
 from ivcore import UserError
 from ivcore.analysis.matching import Adjustment, Region, Wave, match
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.specification import Declaration, specify
 from ivcore.schema.study_file import StudyFile
@@ -44,7 +44,7 @@ def seen(element, value, sd, **more):
 
 
 def predicted(emulator, element):
-    return Batch(emulator, POINTS).marginal(emulator.select(element).parts[0])
+    return PointBatch(emulator, POINTS).marginal(emulator.select(element).parts[0])
 
 
 LEVELS = [seen(f"level[{day}]", simulate(np.full((1, 3), 0.5))[f"level[{day}]"][0], 0.05) for day in DAYS]

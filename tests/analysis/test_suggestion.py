@@ -13,7 +13,7 @@ from ivcore.analysis.probability.rough import rough_average
 from ivcore.analysis.suggestion import errors, suggest
 from ivcore.analysis.suggestion.choosing import Doubts, Outlook, Squares, choose
 from ivcore.analysis.suggestion.doubt import _resampled
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.events import Event
 
@@ -175,7 +175,7 @@ def test_a_stacked_blocks_noise_takes_the_correlations_of_stage_1():
     points = runs(40)
     flux = np.sin(9 * points.a) * np.cos(7 * points.b)
     emulator = ivcore.fit(points.assign(flux=flux, y=flux + 0.3 * flux**2), UNIT, "flux", "y")
-    batch = Batch(emulator, runs(30, 1).to_numpy())
+    batch = PointBatch(emulator, runs(30, 1).to_numpy())
     (found,) = errors.correlations(emulator, batch, ["y"])
     alone = emulator.last_blocks["y"].between(batch.arguments("y"), batch.arguments("y"))
     # The simulator is deterministic, so a run settles its own point, which the stacked block alone does not see.

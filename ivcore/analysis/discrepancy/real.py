@@ -14,7 +14,7 @@ from ivcore.analysis.featured import declared_scale
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.points import in_chunks
 from ivcore.emulation.prediction import Prediction
-from ivcore.emulation.routes import Batch, Route
+from ivcore.emulation.routes import PointBatch, Route
 from ivcore.emulation.selection import Part
 from ivcore.schema.discrepancy import Discrepancy
 from ivcore.schema.errors import UserError, listing, suggestion
@@ -102,7 +102,7 @@ class RealSystem:
         low, middle, high = (part.transform.forward(each)[:, None] for each in (lower, median, upper))
         before = after = part.own(middle + errors / 1.959964 * np.where(errors < 0, middle - low, high - middle))
         if self._is_reached(part.variable):
-            batch, scale = Batch(self.emulator, unit), declared_scale(self.emulator, part.variable)
+            batch, scale = PointBatch(self.emulator, unit), declared_scale(self.emulator, part.variable)
             components = np.hstack([batch.mean(name) for name in self.emulator.blocks["stage 1"]])
             still, moved = map(scale.forward, self._response(part, unit, components))
             after = scale.inverse(scale.forward(before) + np.tile(moved - still, (1, _PAIRINGS, 1)))

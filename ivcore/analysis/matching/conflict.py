@@ -10,7 +10,7 @@ import numpy as np
 from ivcore.analysis.matching.region import Region
 from ivcore.analysis.matching.targets import Bounded, Observed, Target
 from ivcore.analysis.matching.wave import Wave
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.schema.errors import listing
 from ivcore.schema.space import Array
 
@@ -39,7 +39,7 @@ class Conflict:
         wave, nearest = region.waves[-1], region.estimate.nearest
         assert nearest is not None
         unit = region.as_seen_by(wave, nearest[None])
-        found, batch = wave.implausibilities(unit), Batch(wave.emulator, unit)
+        found, batch = wave.implausibilities(unit), PointBatch(wave.emulator, unit)
         sds: dict[str, float] = {}
         bounds = {}
         for row, implausibility in zip(wave.rows, found[:, 0], strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ivcore.analysis.matching.targets import Bounded, Observed, Target
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Part
 from ivcore.plugin.backend import StudentT
 from ivcore.schema.beliefs import Correlated
@@ -43,7 +43,7 @@ class Group:
         means, sds = self.part.decode(predicted.mean).T, (self.part.decode_sd(predicted) * self.widenings).T
         return np.array([t.implausibility(means[k], sds[k], predicted.dof) for k, t in enumerate(self.targets)])
 
-    def screen(self, batch: Batch, level: float) -> tuple[Mask, Mask]:
+    def screen(self, batch: PointBatch, level: float) -> tuple[Mask, Mask]:
         """With no full variance: (rows, m) which surely exceed `level`, and (m,) the points where some row may."""
         components = batch.mean(self.variable)
         means = self.part.decode(components).T
@@ -112,7 +112,7 @@ class JointGroup(Group):
         squares = np.vecdot(distances, np.linalg.solve(matrix, distances[..., None])[..., 0])
         return np.asarray(self._factor * np.sqrt(squares)[None])
 
-    def screen(self, batch: Batch, level: float) -> tuple[Mask, Mask]:
+    def screen(self, batch: PointBatch, level: float) -> tuple[Mask, Mask]:
         # The joint distance is at least that of any one observation.
         fails, is_open = super().screen(batch, level / self._factor)
         return np.atleast_2d(fails.any(axis=0)), np.ones_like(is_open)

@@ -12,7 +12,7 @@ from ivcore.analysis.matching.region import Region
 from ivcore.analysis.matching.targets import Bounded, Target
 from ivcore.analysis.matching.wave import Wave
 from ivcore.emulation.emulator import Elements, Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.readable import Glance, Readable
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.elements import Element
@@ -136,7 +136,7 @@ def _ranges(region: Region, wave: Wave, elements: Elements) -> Array:
     selection = emulator.select(elements)
     if region.is_empty:
         return np.full((2, selection.size), np.nan)
-    batch = Batch(emulator, region.as_seen_by(wave, region.estimate.points[:_POINTS_FOR_RANGES]))
+    batch = PointBatch(emulator, region.as_seen_by(wave, region.estimate.points[:_POINTS_FOR_RANGES]))
     normal, ranges = np.random.default_rng(0).normal(size=(len(batch.unit), 1)), []
     for part in selection.parts:
         marginal = batch.marginal(part)

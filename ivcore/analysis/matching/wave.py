@@ -13,7 +13,7 @@ from ivcore.analysis.matching.groups import Group, JointGroup, Mask
 from ivcore.analysis.matching.targets import Allowances, Observed, Target, targets_of
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.points import in_chunks
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.schema.beliefs import Beliefs
 from ivcore.schema.errors import UserError, suggestion
 from ivcore.schema.space import Array
@@ -99,7 +99,7 @@ class Wave:
         found = np.empty((len(self.is_hard), len(unit)))
 
         def fill(rows: slice) -> None:
-            batch = Batch(self.emulator, unit[rows])
+            batch = PointBatch(self.emulator, unit[rows])
             found[:, rows] = np.vstack([g.implausibilities(batch.components(g.variable)) for g in self.groups])
 
         self._in_chunks(fill, len(unit))
@@ -128,7 +128,7 @@ class Wave:
 
     def _survivors(self, unit: Array, level: float) -> NDArray[np.intp]:
         """Drop points on means and bounds first; only those still in doubt need a full variance."""
-        nth, batch, alive = self.beliefs.match.nth, Batch(self.emulator, unit), np.arange(len(unit))
+        nth, batch, alive = self.beliefs.match.nth, PointBatch(self.emulator, unit), np.arange(len(unit))
         strikes, doubts = np.zeros((len(self.groups), len(unit))), np.zeros((len(self.groups), len(unit)), dtype=bool)
         for is_exact in (False, True):
             for k, group in enumerate(self.groups):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ivcore.analysis.probability.predictive import Limits
 from ivcore.emulation.emulator import Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.sampling import realise
 from ivcore.emulation.selection import Selection
 from ivcore.schema.events import Event
@@ -62,7 +62,7 @@ class Answering:
         for emulator, rows, unit in self.shares(points):
             limits = self.limits(event, emulator)
             moments = limits.moments if emulator.runs <= _MANY_RUNS else limits.rough_moments
-            mean, sd, dof = moments(Batch(emulator, unit))
+            mean, sd, dof = moments(PointBatch(emulator, unit))
             gap = np.maximum(limits.scaled_low - mean, mean - limits.scaled_high)
             spread = np.hstack([part.prepared.spread[part.positions] for part in limits.selection.parts])
             error = stdtrit(dof.min(), luck[rows, None]) * np.sqrt(1 - 2 / dof.min())

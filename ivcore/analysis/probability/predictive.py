@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtr
 
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.points import in_chunks
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Part
 from ivcore.emulation.transforms import Transform
 from ivcore.schema.elements import Element
@@ -63,7 +63,7 @@ class Limits:
         """Whether (..., k) values in own units meet the event."""
         return np.asarray(((self.low <= values) & (values <= self.high)).all(axis=-1))
 
-    def moments(self, batch: Batch) -> tuple[Array, Array, Array]:
+    def moments(self, batch: PointBatch) -> tuple[Array, Array, Array]:
         """(m, k) means and sds of a run on the emulated scale, and (k,) degrees of freedom."""
         pairs = [(part, batch.components(part.variable)) for part in self.selection.parts]
         return (
@@ -72,14 +72,14 @@ class Limits:
             np.hstack([np.full(len(part.positions), predicted.dof) for part, predicted in pairs]),
         )
 
-    def rough_moments(self, batch: Batch) -> tuple[Array, Array, Array]:
+    def rough_moments(self, batch: PointBatch) -> tuple[Array, Array, Array]:
         """As `moments`, but much quicker, with one typical sd for each element."""
         return np.hstack([part.decode(batch.mean(part.variable)) for part in self.selection.parts]), *self._typical
 
     @cached_property
     def _typical(self) -> tuple[Array, Array]:
         unit = np.random.default_rng(0).random((_TYPICAL_POINTS, len(self.emulator.space.names)))
-        _, sd, dof = self.moments(Batch(self.emulator, unit))
+        _, sd, dof = self.moments(PointBatch(self.emulator, unit))
         return np.quantile(sd, 0.9, axis=0), dof
 
     def chance(self, unit: Array, draws: int = _DRAWS) -> Array:
@@ -91,12 +91,12 @@ class Limits:
         result = np.empty(len(unit))
 
         def fill(rows: slice) -> None:
-            result[rows] = self._chance(Batch(self.emulator, unit[rows]), draws, rows.start)
+            result[rows] = self._chance(PointBatch(self.emulator, unit[rows]), draws, rows.start)
 
         in_chunks(fill, len(unit), max(self.selection.size, len(self.emulator.coupling)), self.emulator.runs**2)
         return result
 
-    def _chance(self, batch: Batch, draws: int, seed: int) -> Array:
+    def _chance(self, batch: PointBatch, draws: int, seed: int) -> Array:
         mean, sd, dof = self.moments(batch)
         scale = sd * np.sqrt(1 - 2 / dof) + 1e-300
         with np.errstate(over="ignore"):
@@ -115,7 +115,7 @@ class Limits:
             least[rows] *= _share_given_least(loadings, start[rows], stop[rows], draws, random)
         return np.asarray(least)
 
-    def _loadings(self, batch: Batch, rows: NDArray[np.intp]) -> Array:
+    def _loadings(self, batch: PointBatch, rows: NDArray[np.intp]) -> Array:
         """(m, k, r) rows of length 1, whose products are the correlations of the elements' errors at each point."""
         emulator, parts = self.emulator, self.selection.parts
         owners = np.array([name for name in emulator.last_blocks for _ in range(emulator.variables[name].size)])

@@ -16,7 +16,7 @@ from ivcore.analysis.outside import Outside
 from ivcore.analysis.probability.answering import Answering, EmulatorsAt
 from ivcore.analysis.probability.interval import LEVELS, Z
 from ivcore.emulation.emulator import Elements, Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Selection
 from ivcore.readable import Glance, Readable
 from ivcore.schema.elements import Element
@@ -128,7 +128,7 @@ def _drawn(answering: Answering, selection: Selection, points: Array, levels: Ar
     """(points, elements) one run at each point, with its errors at that point's level."""
     values = np.empty((len(points), selection.size))
     for emulator, rows, unit in answering.shares(points):
-        batch = Batch(emulator, unit)
+        batch = PointBatch(emulator, unit)
         for part in emulator.select(selection.elements).parts:
             predicted = batch.components(part.variable)
             errors = stdtrit(predicted.dof, levels[rows, None]) * np.sqrt(1 - 2 / predicted.dof)

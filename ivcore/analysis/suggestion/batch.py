@@ -17,7 +17,7 @@ from ivcore.analysis.suggestion.choosing import Mask, Outlook, Squares, choose, 
 from ivcore.analysis.suggestion.ground import Ground
 from ivcore.analysis.suggestion.needs import Need, for_accuracy, snapped
 from ivcore.emulation.emulator import Elements, Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.parallel import one_blas_thread
 from ivcore.readable import Glance, Readable, counted
 from ivcore.runs.planning import with_fixed
@@ -161,7 +161,7 @@ def _chosen(emulator: Emulator, need: Need, ground: Ground, taken: Array, n: int
     """Up to `n` points, and the share of the loss that is gone after each."""
     unit, is_free = _candidates(emulator, need, ground, taken)
     unit = np.vstack([unit, taken[-_MOST_PENDING:]])
-    found = errors.correlations(emulator, Batch(emulator, unit), list(need.losses))
+    found = errors.correlations(emulator, PointBatch(emulator, unit), list(need.losses))
     outlooks = [Outlook(each, loss, need.own) for each, loss in zip(found, need.losses.values(), strict=True)]
     before, count = np.array([outlook.loss for outlook in outlooks]), len(outlooks)
     # Half the say goes to a process that was fitted to nothing, since a fit to few runs may be blind to its gaps.

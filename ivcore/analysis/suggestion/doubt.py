@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ivcore.analysis.suggestion.choosing import Doubts, total
 from ivcore.analysis.suggestion.needs import Need, distinct, largest, stuck_shares
 from ivcore.emulation.emulator import Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Part
 from ivcore.schema.space import Array
 
@@ -36,7 +36,7 @@ def chances_of(emulator: Emulator, bounds: Sequence[Bounds], unit: Array) -> tup
     """
     from scipy.special import ndtr, stdtr
 
-    batch, above, below, shares = Batch(emulator, unit), [], [], []
+    batch, above, below, shares = PointBatch(emulator, unit), [], [], []
     for each in bounds:
         predicted = batch.components(each.part.variable)
         mean, sd = each.part.decode(predicted.mean), each.part.decode_sd(predicted) * each.widening + 1e-150

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ivcore.emulation.emulator import Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.parallel import thread_map
 from ivcore.schema.errors import UserError, listing
 from ivcore.schema.space import Array
@@ -25,7 +25,7 @@ def check_backends(emulator: Emulator, variables: Iterable[str]) -> None:
         )
 
 
-def correlations(emulator: Emulator, batch: Batch, variables: list[str]) -> list[Array]:
+def correlations(emulator: Emulator, batch: PointBatch, variables: list[str]) -> list[Array]:
     """For each variable, the (m, m) correlations of the errors of different runs at the points.
 
     What a stacked block takes for noise is mostly stage 1's error, which a run does lessen nearby. So that part
@@ -50,7 +50,7 @@ def correlations(emulator: Emulator, batch: Batch, variables: list[str]) -> list
     return list(found.values())
 
 
-def _blame(emulator: Emulator, batch: Batch, output: str) -> dict[str, float]:
+def _blame(emulator: Emulator, batch: PointBatch, output: str) -> dict[str, float]:
     """Each intermediate's share of the variance that stage 1's errors bring to the output."""
     block, stage_1 = emulator.last_blocks[output], emulator.blocks["stage 1"]
     if block.scatter or not stage_1:

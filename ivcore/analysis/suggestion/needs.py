@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ivcore.analysis.suggestion.choosing import Loss, Squares, total
 from ivcore.emulation.emulator import Emulator
-from ivcore.emulation.routes import Batch
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Part, Selection
 from ivcore.schema.space import Array, InputSpace
 
@@ -63,7 +63,7 @@ def for_accuracy(emulator: Emulator, selection: Selection, unit: Array) -> Need:
     """
     unit = snapped(emulator.space, unit)
     first, weights, own = distinct(unit, np.full(len(unit), 1 / len(unit)))
-    batch, shares, stuck = Batch(emulator, unit[first]), {}, {}
+    batch, shares, stuck = PointBatch(emulator, unit[first]), {}, {}
     for name in dict.fromkeys(part.variable for part in selection.parts if part.prepared.size):
         prepared = emulator.variables[name]
         positions = np.concatenate([part.positions for part in selection.parts if part.variable == name])

@@ -14,7 +14,7 @@ from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.fitting import backend_of
 from ivcore.emulation.preparing import Positions
 from ivcore.emulation.replicates import Sites, fit_to_sites
-from ivcore.emulation.routes import Batch, student_marginal
+from ivcore.emulation.routes import PointBatch, student_marginal
 from ivcore.emulation.second_stage import FittedStage
 from ivcore.emulation.selection import Part
 from ivcore.parallel import cores, thread_map
@@ -52,7 +52,7 @@ class Trial:
 
     @classmethod
     def of(cls, emulator: Emulator, runs: Ensemble) -> Self:
-        batch, truths = Batch(emulator, emulator.space.to_unit(runs.points)), _components(emulator, runs)
+        batch, truths = PointBatch(emulator, emulator.space.to_unit(runs.points)), _components(emulator, runs)
         stage_1, guesses = emulator.blocks["stage 1"], {}
         for name in truths:
             last = _Guess(batch.components(name), emulator.last_blocks.get(name), batch.arguments(name))
@@ -87,7 +87,9 @@ class Trial:
             unit = emulator.space.to_unit(self.runs.points)
             count = max(cores(), 1 + len(unit) * max(len(positions), 40) // _CHAINED_AT_ONCE)
             chunks = np.array_split(unit, min(len(unit), count))
-            found = thread_map(lambda rows: Batch(emulator, rows, LEVELS).marginal(part, "chained").quantiles, chunks)
+            found = thread_map(
+                lambda rows: PointBatch(emulator, rows, LEVELS).marginal(part, "chained").quantiles, chunks
+            )
             return part.own(np.concatenate(found, axis=1))
         guess = guesses.get(route, guesses[default_route(emulator, name)])
         predicted = _exactly(self.truths[name]) if route == "reduction" else guess.predicted
