@@ -24,7 +24,7 @@ from ivcore.emulation.transforms import Transform
 from ivcore.plugin.backend import StudentT
 from ivcore.plugin.reducer import Reduction
 from ivcore.schema.elements import Grid
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import NewerFormat, UserError, check_version
 from ivcore.schema.specification import Specification
 
 FORMAT = "ivcore-emulator"
@@ -138,14 +138,11 @@ def _attributes(path: Path) -> dict[str, Any]:
         attributes: dict[str, Any] = json.loads((path / "zarr.json").read_bytes())["attributes"]
         if attributes["format"] != FORMAT:
             raise ValueError("it holds something else")
-        is_newer = attributes["version"] > VERSION
+        check_version(path, attributes["version"], VERSION)
+    except NewerFormat:
+        raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _damaged(path, error) from None
-    if is_newer:
-        raise UserError(
-            f"{path} has format version {attributes['version']}, newer than this ivcore reads ({VERSION}). "
-            "Upgrade ivcore."
-        )
     return attributes
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ivcore.runs.provenance import Provenance
 from ivcore.schema.base import Model
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import check_version
 
 FORMAT = "ivcore-runs"
 VERSION = 1
@@ -31,11 +31,7 @@ class Manifest(Model):
     def from_attributes(cls, attributes: Mapping[str, Any], path: Path) -> Self:
         if attributes.get("format") != FORMAT:
             raise ValueError("it holds something else")
-        if attributes["version"] > VERSION:
-            raise UserError(
-                f"{path} has format version {attributes['version']}, newer than this ivcore reads ({VERSION}). "
-                "Upgrade ivcore."
-            )
+        check_version(path, attributes["version"], VERSION)
         return cls.model_validate_json(attributes["manifest"])
 
     def attributes(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from ivcore.runs.recorder import OPENING, VERSION
 from ivcore.runs.tables.headers import matched
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import UserError, check_version
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,7 @@ def wanted_from(entries: dict[str, Any], names: Collection[str]) -> dict[str, An
 
 
 def _record(line: int, entry: dict[str, Any], names: Collection[str]) -> Record:
-    if entry["version"] > VERSION:
-        raise UserError(f"line {line} has format version {entry['version']}, which is too new. Upgrade ivcore.")
+    check_version(f"line {line}", entry["version"], VERSION)
     error, variables = entry.get("error", ""), {}
     for name, stored in wanted_from(entry["variables"], names).items():
         try:

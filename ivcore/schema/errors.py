@@ -13,6 +13,17 @@ class UserError(ValueError):
     """A mistake in what the user gave. The message names the cause and the cure; the CLI exits with 2."""
 
 
+class NewerFormat(UserError):
+    """What a later ivcore wrote. It must never be taken for damage, whose cure is to remove it."""
+
+
+def check_version(place: object, version: int, readable: int) -> None:
+    if version > readable:
+        raise NewerFormat(
+            f"{place} has format version {version}, newer than this ivcore reads ({readable}). Upgrade ivcore."
+        )
+
+
 @contextmanager
 def blamed_on(place: object) -> Iterator[None]:
     """Start the message of any mistake with the file or key that holds it."""

@@ -22,7 +22,7 @@ from ivcore.runs.names import array_name
 from ivcore.runs.refining import Within
 from ivcore.runs.store import RunStore
 from ivcore.schema.beliefs import Beliefs
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import NewerFormat, UserError, check_version
 from ivcore.schema.space import InputSpace
 from ivcore.study.summaries import command
 
@@ -49,8 +49,9 @@ class SavedWave:
         self.path, self.number, self._study = path, int(path.name), study
         with self._damage_reported():
             contents = json.loads((path / _CONTENTS).read_bytes())
-            if (contents["format"], contents["version"]) != (FORMAT, VERSION):
-                raise ValueError(f"it has format version {contents['version']}, and this ivcore reads {VERSION}")
+            if contents["format"] != FORMAT:
+                raise ValueError("it holds something else")
+            check_version(path, contents["version"], VERSION)
             self.fingerprint: str = contents["fingerprint"]
             self.beliefs = Beliefs.parse(contents["beliefs"])
             self.volume, self.error = float(contents["volume"]), float(contents["error"])
@@ -80,6 +81,8 @@ class SavedWave:
     def _damage_reported(self) -> Iterator[None]:
         try:
             yield
+        except NewerFormat:
+            raise
         except (OSError, ValueError, LookupError, TypeError, EOFError, BadZipFile) as error:
             cause, undo = str(error).partition(". ")[0], command("match", self._study.folder, "--undo")
             raise UserError(

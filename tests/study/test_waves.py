@@ -266,3 +266,11 @@ def test_a_table_never_overwrites_the_observations(toy_study, option):
     (path := study.root / "seen.csv").write_text("element,value,sd\ny,1,0.1\n")
     assert f"{option} {path}: that would overwrite" in ivcore("match", study.folder, option, path, code=2)
     assert f"{option} seen.txt: end the name" in ivcore("match", study.folder, option, "seen.txt", code=2)
+
+
+@pytest.mark.parametrize("document", ["*.json", "emulator.zarr/zarr.json"])
+def test_a_wave_of_a_newer_format_is_not_called_damaged(matched, toy_study, document):
+    (path,) = (matched.root / "waves" / "1").glob(document)
+    path.write_text(path.read_text().replace('"version": 1', '"version": 99'))
+    with pytest.raises(UserError, match=r"version 99.*Upgrade ivcore\.$"):
+        toy_study(FLUX).region.contains({"a": 0.5, "b": 1})
