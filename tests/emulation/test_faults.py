@@ -71,6 +71,22 @@ def test_every_quantity_is_in_the_users_units():
     for value in (predicted.mean, predicted.median, predicted.lower, predicted.upper):
         assert value[0, 0] == pytest.approx(truth, abs=0.5)
     assert (predicted.upper - predicted.lower)[0, 0] == pytest.approx(4 * predicted.sd[0, 0], rel=0.1)
+    drawn = emulator.sample({"x": 1.1}, 2000)
+    assert float(drawn.mean()) == pytest.approx(truth, abs=0.5)
+    assert float(drawn.std()) == pytest.approx(predicted.sd[0, 0], rel=0.1)
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 10])
+def test_results_are_always_points_by_outputs(outputs):
+    x, names = np.linspace(0, 1, 8), [f"y{k}" for k in range(outputs)]
+    data = {"x": x} | {name: k + x for k, name in enumerate(names)}
+    emulator = ivcore.fit(data, "x", outputs={name: {"transform": "none"} for name in names}, backend="linear")
+    for points in (1, 2, 10):
+        new = np.linspace(0.2, 0.8, points)
+        predicted = emulator.predict({"x": new})
+        for values in (predicted.mean, predicted.lower, predicted.upper, emulator.median({"x": new})):
+            np.testing.assert_allclose(values, np.add.outer(new, range(outputs)), atol=1e-3, strict=True)
+        assert predicted.sd.shape == (points, outputs)
 
 
 def test_an_output_that_is_all_nan_is_named_and_the_others_fit():

@@ -20,6 +20,15 @@ def noisy(x, seed):
     time.sleep(float(os.environ.get("NAP", 0)))
     return {"y": x + np.random.default_rng(seed).normal()}
 
+def outlasts_the_rest(x):
+    if str(x) == os.environ["FIRST"]:
+        while not os.path.exists("finished"):
+            time.sleep(0.01)
+        time.sleep(0.3)
+    with open("finished", "a") as file:
+        print(x, file=file)
+    return {"y": 2 * x}
+
 def leave_a_child():
     with open("children", "a") as file:
         print(subprocess.Popen(["sleep", "60"]).pid, os.getpid(), file=file)
@@ -74,6 +83,15 @@ def check_treacherous(study, summary):
 def test_a_crash_an_exit_and_a_hang_each_cost_one_run_and_leave_no_process(study_of):
     study = study_of("treacherous", "time_limit = 1")
     check_treacherous(study, study.run(200, workers=2))
+
+
+def test_runs_are_stored_by_id_whatever_order_they_finish_in(study_of, monkeypatch):
+    study = study_of("outlasts_the_rest", "time_limit = 60")
+    design = study.design(6).x.tolist()
+    monkeypatch.setenv("FIRST", str(design[0]))
+    study.run(6, workers=2, take_back=True)
+    assert np.loadtxt(study.root / "finished")[0] != design[0]
+    np.testing.assert_array_equal(study.runs.y, 2 * np.array(design))
 
 
 def test_a_vectorised_batch_that_crashes_is_halved(study_of):
