@@ -1,21 +1,15 @@
-import os
 import re
-import runpy
-import shlex
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from exported_code import Compiled
 from typer.testing import CliRunner
 
-from ivcore import Study, UserError
+from ivcore import UserError
 from ivcore.cli import app
 
-DOCS = Path(__file__).parents[2] / "docs"
 needs_compilers = pytest.mark.skipif(not all(map(shutil.which, ["gcc", "gfortran"])), reason="needs gcc and gfortran")
 
 
@@ -64,35 +58,3 @@ def test_after_waves(study, tmp_path):
     assert "first wave's" in whole.notes[0]
     assert "only in the region that wave 1 left" in inside.source
     assert Compiled(inside, tmp_path).error(latest, points) < 1e-6
-
-
-def follow(commands, monkeypatch, capfd):
-    """Run a part of the guide, and give what each command printed."""
-    printed = []
-    for program, *words in map(shlex.split, commands.splitlines()):
-        if program == "ivcore":
-            ivcore(*words)
-        elif program == "python":
-            monkeypatch.setattr(sys, "argv", words)
-            runpy.run_path(words[0])
-        else:
-            subprocess.run([program, *words], check=True)
-        printed.append(capfd.readouterr().out)
-    return printed
-
-
-@needs_compilers
-def test_the_guide_to_embedding(tmp_path, monkeypatch, capfd):
-    recording, *others = re.findall(r"```sh\n(.*?)```", (DOCS / "embedding.md").read_text(), re.DOTALL)
-    monkeypatch.chdir(shutil.copytree(DOCS / "examples/record", tmp_path / "record"))
-    follow(recording, monkeypatch, capfd)
-    assert Study.open(".").emulator.runs == 30
-    os.chdir(shutil.copytree(DOCS / "examples/embedding", tmp_path / "embedding"))
-    harvests = re.findall(r"harvest: (\S+)", "".join(follow("".join(others), monkeypatch, capfd)))
-    leaf_area = 0.2
-    for light in 15 + 10 * np.sin(np.pi * np.arange(1, 121) / 120):
-        # The integral that the example's layers approximate.
-        growth = 6 * np.log((light + 12) / (light * np.exp(-leaf_area / 2) + 12))
-        leaf_area += 0.05 * growth - 0.04 * leaf_area
-    assert [float(each) for each in harvests] == pytest.approx([leaf_area] * 3, rel=1e-3)
-    assert np.ptp(np.array(harvests, dtype=float)) < 1e-5

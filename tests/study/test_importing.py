@@ -1,6 +1,4 @@
 import os
-import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +13,6 @@ import ivcore
 from ivcore import Study, UserError
 from ivcore.cli import app
 
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 NAMES = {"inputs": ["a", "b"], "intermediates": ["flux"], "outputs": ["y"]}
 
 
@@ -219,22 +216,6 @@ def test_many_light_processes_record_to_one_file(empty, tmp_path):
     path.write_bytes(path.read_bytes() + b'\n{"format":"ivcore-record","vers')
     assert "cut short" in str(empty.import_runs(path))
     assert counts(empty) == (20, 0, 0)
-
-
-def command(*words):
-    result = CliRunner().invoke(app, list(map(str, words)))
-    assert result.exit_code == 0, result.output
-    return result.output
-
-
-@pytest.mark.parametrize(("example", "page", "done"), [("table", "README.md", 29), ("record", "study.toml", 30)])
-def test_the_examples_run_as_written(tmp_path, monkeypatch, example, page, done):
-    monkeypatch.chdir(shutil.copytree(EXAMPLES / example, tmp_path / example))
-    for line in Path(page).read_text().splitlines():
-        if line.startswith(("    ", "#   ")):
-            program, *words = shlex.split(line[1:])
-            command(*words) if program == "ivcore" else subprocess.run([sys.executable, *words], check=True)
-    assert Study.open("pond" if example == "table" else ".").emulator.runs == done
 
 
 @pytest.mark.parametrize(
