@@ -53,5 +53,9 @@ def test_the_page_loads_alone_without_errors_and_fits_the_window(browser, addres
     assert drawn == [True] * page.locator("figure").count()
     assert len(drawn) > 15
     assert ODD in page.locator(".findings").inner_text()
+    diagram = page.locator("#flow img")
+    assert diagram.bounding_box()["width"] < width
+    diagram.click()
+    assert diagram.bounding_box()["width"] > 900
     page.get_by_role("link", name="Provenance").click()
     assert "30 done, 0 failed" in page.locator(":target").inner_text()
