@@ -1,6 +1,5 @@
 """Reads one run's results from whatever file its program wrote."""
 
-import json
 import re
 from collections.abc import Collection, Iterable
 from os import PathLike
@@ -12,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from ivcore.runs.records import is_record, read_records, wanted_from
-from ivcore.runs.tables import MOST_BYTES, named, numbers_in, reading, table_in
+from ivcore.runs.tables import MOST_BYTES, json_in, named, numbers_in, reading, table_in
 from ivcore.runs.tables.headers import is_among
 from ivcore.schema.columns import gather
 from ivcore.schema.errors import UserError
@@ -133,12 +132,8 @@ def _from_record(path: Path, names: Collection[str]) -> dict[str, Any]:
 
 
 def _from_json(path: Path, names: Collection[str]) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_text(encoding="utf-8-sig"))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise UserError(f"not valid JSON ({error}). Mend what writes it.") from None
-    if isinstance(content, list) and content and all(isinstance(row, dict) for row in content):
-        return _from_table(named(pd.DataFrame(content), names), names)
+    if isinstance(content := json_in(path), list):
+        return _from_table(table_in(path, names), names)
     if not isinstance(content, dict):
         raise UserError('it should hold names with their values, as in {"peak": 3.2}. Mend what writes it.')
     found = {}

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
 from ivcore import Study, UserError, read_results, record
+from ivcore.cli.tables import write_table
 from ivcore.runs.tables import read_table
 
 
@@ -42,6 +44,8 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
         "```csv\nrate,bio_mass\n0.5,0.001\n2,1250.5\n```",
         "case,rate,bio_mass,rate (old)\nlow,0.5,0.001,1\nmean,2,1250.5,1\n",
         "kind,rate,bio_mass\ntotal,0.5,0.001\ntotal,2,1250.5\n",
+        "rate  bio_mass\n----  --------\n0.5  0.001\n2  1250.5\n==============",
+        "| rate | bio_mass |\n|:---|---:|\n| 0.5 | 0.001 |\n| 2 | 1250.5 |\n",
         "note\trate\tbio mass\nfirst, slow\t.5\t1e-3\n\t+2\t1250.5",
     ],
 )
@@ -129,3 +133,19 @@ def test_a_row_that_sums_up_the_runs_is_not_imported_as_one(tmp_path, label):
 def test_an_observation_may_be_of_a_variable_named_total(tmp_path):
     (path := tmp_path / "observed.csv").write_text("element,value\npeak,1\ntotal,2\n")
     assert read_table(path, ["value"], ["element"])["element"].tolist() == ["peak", "total"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+def test_a_table_that_a_command_wrote_reads_back(tmp_path, suffix):
+    table = pd.DataFrame({"run": [0, 1], "-a": [0.1 + 0.2, np.nan], "b[1]": [1e-300, 2.0]})
+    write_table(table, path := tmp_path / f"points{suffix}")
+    pd.testing.assert_frame_equal(read_table(path, ["-a", "b"]).reset_index(drop=True), table)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"a": 1}', "list of rows"), ("[]", "no rows"), ('[{"a": [1]}]', "row 1")]
+)
+def test_json_that_is_no_table_is_refused(tmp_path, text, message):
+    (path := tmp_path / "points.json").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_table(path, ["a"])

@@ -1,10 +1,12 @@
 """Reads the tables that users bring, however they were saved."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,7 +15,7 @@ from ivcore.runs.tables.cells import numbers_in, refuse_summaries, tidied
 from ivcore.runs.tables.headers import folded, is_among, matched
 from ivcore.schema.errors import UserError, blamed_on
 
-__all__ = ["named", "numbers_in", "read_table", "reading", "refuse_summaries", "table_in"]
+__all__ = ["json_in", "named", "numbers_in", "read_table", "reading", "refuse_summaries", "table_in"]
 
 MOST_BYTES = 2**31
 MOST_COLUMNS = 100_000
@@ -35,7 +37,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_table(path: Path, names: Collection[str] = (), texts: Collection[str] = ()) -> pd.DataFrame:
-    """A text or xlsx table, indexed by line number. Each column is numbers if all its cells are, and otherwise text.
+    """A text, JSON or xlsx table, indexed by line number. Each column is numbers if all its cells are, and otherwise text.
 
     `names` are columns that must hold numbers and `texts` ones that need not. Any may be absent. They help to find
     the header, and columns that differ from them only in case or spacing take their spelling.
@@ -60,6 +62,8 @@ def table_in(path: Path, names: Collection[str]) -> pd.DataFrame:
         raise UserError("this kind of workbook cannot be read. Save it as .xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         header, cells, decimal = sheets.parse(path, names)
+    elif path.suffix.lower() == ".json":
+        header, cells, decimal = _from_rows(json_in(path))
     else:
         header, cells, decimal = text.parse(path.read_text(encoding="utf-8-sig"), names)
     untidy = cells.select_dtypes(exclude=["number", "bool"])
@@ -71,6 +75,20 @@ def table_in(path: Path, names: Collection[str]) -> pd.DataFrame:
         raise UserError("there are no rows under the columns' names. Add some.")
     table.attrs["decimal"] = decimal
     return table
+
+
+def json_in(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise UserError(f"not valid JSON ({error}). Mend what writes it.") from None
+
+
+def _from_rows(rows: object) -> tuple[list[str], pd.DataFrame, str]:
+    if not (isinstance(rows, list) and all(isinstance(row, dict) for row in rows)):
+        raise UserError('a table in JSON is a list of rows, as in [{"rate": 0.5}]. Write it so, or as CSV.')
+    cells = pd.DataFrame(rows, index=pd.RangeIndex(1, len(rows) + 1, name="row"))
+    return list(cells.columns), cells, "."
 
 
 def named(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:

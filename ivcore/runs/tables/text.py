@@ -17,8 +17,8 @@ _SPACES = " "
 _DELIMITERS = ("\t", ";", ",", "|", _SPACES)
 _MOST_BYTES_SEARCHED = 2**18
 _FEWEST_LINES_SEARCHED = 8
-# A remark or a code fence, but not a spreadsheet's #N/A or #DIV/0!.
-_COMMENT = re.compile(rb"\n(#(?![A-Z/0]+!|N/A)|```)[^\n]*")
+# A remark, a code fence or a ruled line, but not a spreadsheet's #N/A or #DIV/0!.
+_COMMENT = re.compile(rb"\n(#(?![A-Z/0]+!|N/A)|```|(?=[-=_|+: \t]*(\n|$))[|+: \t]*(---|===))[^\n]*")
 _BEFORE_HEADER = re.compile(r"^\s*#+ *")
 
 
@@ -45,7 +45,7 @@ def parse(text: str, names: Collection[str]) -> tuple[list[str], pd.DataFrame, s
     decimal = decimal_mark((cell for row in below for cell in row), delimiter)
     # Blanking keeps the lines' numbers. Files that were joined end to end repeat their header.
     data = data[sum(len(line.encode()) + 1 for line in lines[: start + 1]) - 1 :]
-    if b"#" in data or b"`" in data:
+    if any(mark in data for mark in (b"#", b"`", b"---", b"===")):
         data = _COMMENT.sub(b"\n", data)
     data = data.replace(f"\n{lines[start]}\n".encode(), b"\n\n")
     cells = _read(data, delimiter, decimal, max(map(len, [header, *below])) + 1, start + 1)
