@@ -1,6 +1,7 @@
 """A study's beliefs: those in its file, and the rows of its table of observations."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,9 +40,11 @@ def _check_variable(belief: Constraint | Observation, study: "Study") -> None:
 
 
 def _read_observations(path: Path, study: "Study") -> tuple[list[Observation], list[int]]:
+    import numpy as np
     import pandas as pd
 
     from ivcore.runs.tables import read_table
+    from ivcore.schema.columns import labels_of
 
     table = read_table(path, _NUMBERS, _NAMES)
     found, skipped = [], []
@@ -56,9 +59,10 @@ def _read_observations(path: Path, study: "Study") -> tuple[list[Observation], l
             if "value" not in cells:
                 skipped.append(line)
                 continue
-            at = label_text(cells.pop("at", ""))
-            if "variable" in cells:
-                cells["element"] = str(Element(variable=str(cells.pop("variable")), at=at))
+            if isinstance(at := cells.pop("at", ""), datetime):
+                (at,) = labels_of(np.array([at], dtype="datetime64[us]"))
+            if (name := cells.pop("variable", cells.get("element"))) is not None:
+                cells["element"] = str(Element(variable=str(name), at=label_text(str(at))))
             with blamed_on(f"line {line}"):
                 found.append(Observation.parse(cells))
                 _check_variable(found[-1], study)
