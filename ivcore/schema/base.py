@@ -77,6 +77,10 @@ def _explain(model: type[BaseModel], errors: list[ErrorDetails], where: str) -> 
             problem = str(error["ctx"]["error"])
         case "model_type" | "dict_type":
             problem = f"should be a table such as {{ key = value }}, not {error['input']!r}."
+        case "tuple_type" if isinstance(error["input"], dict):
+            problem = f"should be a list. As a heading, write it with double brackets: [[{key}]]."
+        case "tuple_type":
+            problem = f"should be a list in square brackets, not {error['input']!r}."
         case _:
             problem = f"{error['msg'].removeprefix('Input ')}, not {error['input']!r}."
     return f"{key}: {problem}" if key else problem

@@ -30,6 +30,8 @@ def resolve(text, declared=DECLARED):
         ("sead = 1", "sead: unknown key. Did you mean 'seed'"),
         ("[inputs]\nrate = {rnage = [0, 1]}", "inputs.rate.rnage: unknown key. Did you mean 'range'"),
         ("[outputs.biomass]\naggregate = {ovre = 'depth'}", "Did you mean 'over'"),
+        ("[observations]\nvalue = 1", r"double brackets: \[\[observations\]\]"),
+        ("exclude = 3", "exclude: should be a list in square brackets, not 3"),
         ("[inputs]\nrate = {range = [2, 1]}", r"inputs.rate: the range is reversed. Write range = \[1, 2\]"),
         ("[inputs]\nrate = {range = [1, 1]}", "value = 1"),
         ("[inputs]\nrate = {range = [1]}", r"\[low, high\]"),
