@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 EDGE = 2.0**-53
 """How far levels stay from 0 and 1, where a normal's quantiles are infinite."""
 _LEAST_SAMPLES = 2
+_WEIGHTS = re.compile(r"((log|importance|sample)[ _]?)?weights?", re.IGNORECASE)
 _REGION_POINTS, _LEAST_REGION_POINTS, _DRAWS_AT_ONCE, _MOST_BATCHES = 20_000, 1000, 50_000, 40
 
 
@@ -92,6 +94,13 @@ class Distribution:
         for name, values in columns.items():
             if len(gaps := np.flatnonzero(~np.isfinite(values))):
                 raise UserError(f"Sample {gaps[0] + 1} has no finite {name}. Fill it in, or remove the row.")
+        known = {*self._specification.inputs, *self._specification.variables}
+        for name in (name for name in table if name not in known and _WEIGHTS.fullmatch(str(name))):
+            if len(set(table[name])) > 1:
+                raise UserError(
+                    f"The samples have a column {name!r}, but every row counts alike. Resample the rows by their "
+                    "weights or, if it is something else, remove the column."
+                )
         return columns
 
     def _correlation_root(self, correlations: Iterable[Correlation]) -> Array:

@@ -75,6 +75,7 @@ def test_samples_keep_their_rows_and_leave_other_inputs_free():
         ({"correlations": ["a,b=0.9", "a,n=0.9"]}, "cannot all hold"),
         ({"correlations": ["a,b=0.1", "b,a=0.2"]}, "paired twice"),
         ({"samples": {"a": [1, np.nan]}}, "Sample 2 has no finite a"),
+        ({"samples": {"a": [1, 2], "Weight": [0.9, 0.1]}}, "'Weight', but every row counts alike"),
         ({"samples": {"x": [1, 2]}}, "no column for an input"),
         ({"samples": {"a": [1, 2]}, "inputs": {"a": "uniform"}}, "already gives a"),
     ],
