@@ -84,7 +84,7 @@ def _fewest_modes(parts: Sequence[Part]) -> dict[Part, Array]:
     """For the parts of one variable, modes with the same covariance as its own but no more of them than elements."""
     modes = np.hstack([part.modes for part in parts])
     if modes.shape[1] < len(modes):
-        modes = np.linalg.qr(modes, mode="r")
+        modes = np.asarray(np.linalg.qr(modes, mode="r"))
     edges = np.cumsum([len(part.positions) for part in parts])[:-1]
     return dict(zip(parts, np.hsplit(modes, edges), strict=True))
 
