@@ -62,7 +62,8 @@ def _read_observations(path: Path, study: "Study") -> tuple[list[Observation], l
             if isinstance(at := cells.pop("at", ""), datetime):
                 (at,) = labels_of(np.array([at], dtype="datetime64[us]"))
             if (name := cells.pop("variable", cells.get("element"))) is not None:
-                cells["element"] = str(Element(variable=str(name), at=label_text(str(at))))
+                at = label_text(str(at))
+                cells["element"] = str(Element(variable=str(name).removesuffix(f"[{at}]"), at=at))
             with blamed_on(f"line {line}"):
                 found.append(Observation.parse(cells))
                 _check_variable(found[-1], study)

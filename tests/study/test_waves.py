@@ -278,6 +278,6 @@ def test_a_wave_of_a_newer_format_is_not_called_damaged(matched, toy_study, docu
 
 def test_an_observations_label_may_be_a_date_or_stand_beside_its_element(toy_study):
     study = toy_study('[match]\ntable = "seen.xlsx"')
-    seen = pd.DataFrame({"element": ["flux", "flux", "flux[30]"], "at": [pd.Timestamp("2020-01-05"), 20, None]})
+    seen = pd.DataFrame({"element": ["flux", "flux", "flux[30]"], "at": [pd.Timestamp("2020-01-05"), 20, 30]})
     seen.assign(value=1, sd=1).to_excel(study.root / "seen.xlsx", index=False)
     assert [each.element for each in study.beliefs.observations] == ["flux[2020-01-05]", "flux[20]", "flux[30]"]

@@ -37,7 +37,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_table(path: Path, names: Collection[str] = (), texts: Collection[str] = ()) -> pd.DataFrame:
-    """A text, JSON or xlsx table, indexed by line number. Each column is numbers if all its cells are, and otherwise text.
+    """A text, JSON or xlsx table, indexed by line. Each column is numbers if all its cells are, and otherwise text.
 
     `names` are columns that must hold numbers and `texts` ones that need not. Any may be absent. They help to find
     the header, and columns that differ from them only in case or spacing take their spelling.
