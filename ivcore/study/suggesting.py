@@ -33,6 +33,7 @@ from ivcore.study.matching import beliefs_to_match
 from ivcore.study.predicting import answerer
 from ivcore.study.running import FAILURES_BEFORE_GIVING_UP, bring_to, check_can_run, check_workers
 from ivcore.study.summaries import counted_runs
+from ivcore.study.validating import known_validation
 
 if TYPE_CHECKING:
     from ivcore.study.folder import Study
@@ -206,6 +207,7 @@ def _suggestion(study: "Study", store: RunStore, emulator: Emulator, aim: Aim, r
         pending=points(np.union1d(_pending(study, store), unseen)),
         failed=points(store.ids(FAILED)),
         emulators_at=answerer(study, emulator) if waves and is_current else None,
+        validation=known_validation(study) if is_current else None,
         seed=specification.seed,
     )
     return found if runs else replace(found, table=found.table[:0], removed=found.removed[:0])

@@ -36,3 +36,11 @@ def test_a_failed_element_of_a_sound_variable_is_named(emulator):
     validation.table[["at", "verdict"]] = "3", "poor"
     (sentence,) = cautions(emulator, ["smooth"], validation)
     assert "predicts smooth[3] poorly" in sentence
+
+
+def test_a_study_cautions_by_its_validation_when_it_suggests_and_exports(tmp_path):
+    study = ivcore.Study.from_runs(tmp_path, runs(0), inputs=["a"], outputs=["rough"])
+    study.fit()
+    study.validate(runs(1))
+    for said in (study.suggest(1).cautions, study.export("c").notes):
+        assert "failed validation: it predicts rough poorly" in " ".join(said)

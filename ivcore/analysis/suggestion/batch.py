@@ -29,6 +29,8 @@ from ivcore.schema.space import Array
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ivcore.analysis.validation import Validation
+
 Goal = Literal["accuracy", "event", "edge"]
 
 MOST_SUGGESTED = 500
@@ -111,6 +113,7 @@ def suggest(
     pending: Any = None,
     failed: Any = None,
     emulators_at: EmulatorsAt | None = None,
+    validation: "Validation | None" = None,
     seed: int = 0,
 ) -> Suggestion:
     """The `n` runs that would do most for one goal.
@@ -145,7 +148,7 @@ def suggest(
         notes.append("The batch keeps away from where runs have failed.")
     if len(unit) < n:
         notes.append(f"Of the {n} points asked for, {len(unit)} were found that are neither run nor pending.")
-    warnings = cautions(emulator, need.losses)
+    warnings = cautions(emulator, need.losses, validation)
     if need.floor > _MOSTLY:
         names = [name for name, loss in need.losses.items() if total(loss, 0) > _MOSTLY**2 * total(loss, 1)]
         warnings += (
