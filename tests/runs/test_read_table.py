@@ -139,7 +139,7 @@ def test_an_observation_may_be_of_a_variable_named_total(tmp_path):
 def test_a_table_that_a_command_wrote_reads_back(tmp_path, suffix):
     table = pd.DataFrame({"run": [0, 1], "-a": [0.1 + 0.2, np.nan], "b[1]": [1e-300, 2.0]})
     write_table(table, path := tmp_path / f"points{suffix}")
-    pd.testing.assert_frame_equal(read_table(path, ["-a", "b[1]"]).reset_index(drop=True), table)
+    np.testing.assert_array_equal(read_table(path, list(table))[list(table)], table)
 
 
 @pytest.mark.parametrize(
