@@ -1,5 +1,6 @@
 """The view inside the simulator: which inputs drive each process, and which processes drive each output."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -18,6 +19,7 @@ from ivcore.analysis.shapley import Shares, shares
 from ivcore.emulation.blocks import folds, standardised
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.preparing import Positions
+from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.second_stage import passed_through
 from ivcore.emulation.selection import Part
 from ivcore.readable import Glance, Readable
@@ -33,6 +35,7 @@ _MOST_ELEMENTS = 5000
 _WELL_EXPLAINED = 0.8
 _RUNS_A_COLUMN, _MOST_COLUMNS = 3, 150
 _MOST_SENTENCES = 6
+_EMULATED_POINTS, _ACCURATE = 2000, 0.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,12 +151,24 @@ def processes(
     outside = {name: found for name, found in positions.items() if name in emulator.specification.outputs}
     through = np.flatnonzero(passed_through(emulator.specification) | (not varying))
 
-    blocks = [*(record.components[name] for name in varying), *(record.inputs[:, [k]] for k in through)]
-    outputs, responses = elements_at(emulator, outside), _values(emulator, outside)
+    def shared(unit: Array, components: Mapping[str, Array]) -> tuple[Shares, Array]:
+        blocks = _affordable([*(components[name] for name in varying), *(unit[:, [k]] for k in through)])
+        return _with_errors(unit, blocks, _values(emulator, outside, components), emulator.specification.seed)
+
+    def best() -> tuple[Shares, Array]:
+        """Few runs can be too few for a regression, and yet enough for the emulator."""
+        found, error = shared(record.inputs, record.components)
+        if emulator.runs < _EMULATED_POINTS and (found.explained < _WELL_EXPLAINED).any():
+            miss = _worst_error(emulator)
+            if miss < _ACCURATE:
+                found, error = shared(*_emulated(emulator))
+                error = np.hypot(error, miss)
+        return found, error
+
+    outputs, responses = elements_at(emulator, outside), _values(emulator, outside, record.components)
     indices = indices or sensitivity(emulator)
-    found, error = replace(indices.responses, elements=outputs).kept(
-        "processes", lambda: _with_errors(emulator, _affordable(blocks), responses)
-    )
+    found, error = replace(indices.responses, elements=outputs).kept("processes", best)
+    fluxes = _values(emulator, inside, record.components)
     return Processes(
         inputs=inputs,
         processes=[*varying, *(inputs[k] for k in through)],
@@ -165,18 +180,31 @@ def processes(
         drivers=np.vstack([*(_drivers(indices, name) for name in varying), np.eye(len(inputs))[through]]),
         shares=found,
         error=error,
-        correlations=Correlations(elements_at(emulator, inside), _values(emulator, inside), outputs, responses),
+        correlations=Correlations(elements_at(emulator, inside), fluxes, outputs, responses),
         cautions=(*cautions(emulator, validation=validation), *_rough(emulator, outside)),
     )
 
 
-def _values(emulator: Emulator, positions: dict[str, Positions]) -> Array:
-    """(runs, elements) on the declared scales."""
-    columns = [np.empty((len(emulator.record.ids), 0))]
+def _worst_error(emulator: Emulator) -> float:
+    """The largest leave-one-out error of any variable's components, which have an sd of 1."""
+    record = emulator.record
+    squares = [np.mean((record.components[name] - record.last(name).mean) ** 2) for name in emulator.last_blocks]
+    return float(np.sqrt(max(squares)))
+
+
+def _emulated(emulator: Emulator) -> tuple[Array, dict[str, Array]]:
+    """Points all over the box, and the components that the emulator expects there."""
+    space, random = emulator.space, np.random.default_rng(emulator.specification.seed)
+    batch = PointBatch(emulator, space.to_unit(space.from_unit(random.random((_EMULATED_POINTS, len(space.names))))))
+    return batch.unit, {name: batch.mean(name) for name in emulator.last_blocks}
+
+
+def _values(emulator: Emulator, positions: dict[str, Positions], components: Mapping[str, Array]) -> Array:
+    """(points, elements) on the declared scales."""
+    columns = [np.empty((len(next(iter(components.values()), emulator.record.ids)), 0))]
     for name, found in positions.items():
         part = Part(emulator.variables[name], found)
-        components = emulator.record.components.get(name, columns[0])
-        columns.append(declared_scale(emulator, name).forward(part.own(part.decode(components))))
+        columns.append(declared_scale(emulator, name).forward(part.own(part.decode(components.get(name, columns[0])))))
     return np.hstack(columns)
 
 
@@ -209,13 +237,13 @@ def _affordable(blocks: list[Array]) -> list[Array]:
     ]
 
 
-def _with_errors(emulator: Emulator, blocks: list[Array], responses: Array) -> tuple[Shares, Array]:
+def _with_errors(unit: Array, blocks: list[Array], responses: Array, seed: int) -> tuple[Shares, Array]:
     """The shares, and a jackknife's errors: each sixth of the runs is left out in turn."""
     from scipy.special import stdtrit
 
-    points, seed = np.hstack(blocks), emulator.specification.seed
+    points = np.hstack(blocks)
     groups = [range(*ends) for ends in pairwise(np.cumsum([0, *(block.shape[1] for block in blocks)]))]
-    masks = folds(emulator.record.inputs, _FOLDS, seed)
+    masks = folds(unit, _FOLDS, seed)
     with progress.task("Sharing the outputs among the processes", 1 + len(masks)) as advance:
         found, estimates = shares(points, groups, responses, seed), []
         for mask in masks:

@@ -101,3 +101,11 @@ def test_correlations_match_numpy_and_least_squares():
     assert table["raw product", "p", "q"] == pytest.approx(np.corrcoef(product, y)[0, 1])
     assert table["product", "p", "q"] == pytest.approx(np.corrcoef(left, y)[0, 1])
     assert np.isnan([table["pair", "p", "s"], table["product", "p", "s"], table["product", "t", "t"]]).all()
+
+
+def test_runs_too_few_for_a_regression_are_shared_out_through_an_accurate_emulator():
+    x = np.linspace(0, 1, 14)
+    runs = pd.DataFrame({"x": x, "u": x + x**2, "y": np.sin(11 * x)})
+    for intermediates in [], ["u"]:
+        found = ivcore.processes(ivcore.fit(runs, ["x"], intermediates, ["y"]))
+        assert found.shares.shapley[0, 0] == pytest.approx(1, abs=0.03)
