@@ -107,9 +107,6 @@ def save_current(study: "Study", emulator: "Emulator", fingerprint: str) -> None
 
 
 def fit(study: "Study") -> "Emulator":
-    from ivcore.emulation.fitting import fit_emulator
-    from ivcore.runs.dataset import successful_runs
-
     with blamed_on(study.file_path):
         check_fit_settings(study.specification)
     store = study.usable_store()
@@ -117,6 +114,9 @@ def fit(study: "Study") -> "Emulator":
     if saved_fingerprint(study) == training.fingerprint:
         with suppress(UserError):  # a damaged emulator is fitted again
             return study.emulator
+    from ivcore.emulation.fitting import fit_emulator
+    from ivcore.runs.dataset import successful_runs
+
     notes = [_survivors(study, store, training.ids)] if study.waves.saved else []
     runs = successful_runs(store, study.specification, training.ids)
     with blamed_on(study.file_path):
