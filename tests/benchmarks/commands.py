@@ -3,10 +3,11 @@
 python tests/benchmarks/commands.py [SIZE | COMMAND | shell | python]... [--cpu] [--keep FOLDER]
 
 `--cpu` gives CPU seconds instead, for a busy machine. The Python twins share one process that has loaded its
-libraries, so what a command takes beyond its twin is start-up.
+libraries, so what a command takes beyond its twin is start-up. `plugins` also times `--help`.
 """
 
 import argparse
+import compileall
 import os
 import shlex
 import subprocess
@@ -40,6 +41,7 @@ class Size:
 
 SIZES = {"small": Size(), "runs": Size(runs=1000), "inputs": Size(inputs=30), "elements": Size(elements=300)}
 POINTS = 1000
+PLAIN_TYPER = "import typer; app = typer.Typer(rich_markup_mode=None); app.command()(lambda: None); app()"
 
 MODEL = '''"""A store that a pulse fills and a leak drains. Every third input acts on one trait, less and less."""
 
@@ -88,7 +90,6 @@ def _init(_, size):
 
 
 STEPS = {
-    "--help": Step("", None, ()),
     "plugins": Step("", None, ()),
     "init": Step("new --table ../runs.nc --inputs {inputs} --outputs store", _init, ()),
     "check": Step("study", lambda study, _: try_study(study, study.simulator), ()),
@@ -167,12 +168,22 @@ def measure(folder, size, way, names, clock):
     return cells
 
 
-def warm_up(folder, ways, names, clock):
+def warm_up(folder, names, clock):
     """Load the libraries here, and leave bytecode and compiled kernels on the disk as any earlier use would."""
     prepare(folder, tiny := Size(runs=30, inputs=3, elements=20))
     measure(folder, tiny, "python", names, clock)
-    if "shell" in ways:
-        in_shell("plugins", tiny)
+    for module in list(sys.modules.values()):
+        compileall.compile_file(vars(module).get("__file__") or "", quiet=2)
+
+
+def help_beside_typer(clock):
+    programs = ["-m", "ivcore"], ["-c", "import typer; typer.run(lambda: None)"], ["-c", PLAIN_TYPER]
+    ticks = [clock()]
+    for program in programs * 10:
+        subprocess.run([sys.executable, *program, "--help"], check=True, capture_output=True)
+        ticks.append(clock())
+    ours, usual, plain = np.median(np.diff(ticks).reshape(-1, len(programs)), axis=0)
+    return f"`--help` takes {ours:.3f} s; an empty typer program takes {usual:.3f} s, or {plain:.3f} s without rich."
 
 
 def main():
@@ -190,7 +201,7 @@ def main():
 
     cells = {}
     with tempfile.TemporaryDirectory() as scratch:
-        warm_up(Path(scratch, "warm"), ways, names, clock)
+        warm_up(Path(scratch, "warm"), names, clock)
         for label in sizes:
             prepare(folder := (asked.keep or Path(scratch)).absolute() / label, SIZES[label])
             for way in ways:
@@ -203,6 +214,8 @@ def main():
         print(f"\n| {way} | {' | '.join(headings)} |\n|{' --- |' * (1 + len(sizes))}")
         for name in cells[way, sizes[0]]:
             print(f"| `{name}` | {' | '.join(cells[way, label][name] for label in sizes)} |")
+    if "plugins" in names:
+        print(f"\n{help_beside_typer(clock)}")
 
 
 if __name__ == "__main__":
