@@ -55,10 +55,8 @@ def follow(request, tmp_path, monkeypatch):
         if "npzd-demo" in code:
             shutil.copytree(request.getfixturevalue("npzd_demo"), tmp_path / "npzd-demo")
         monkeypatch.chdir(tmp_path)
-        reader = Reader(SKIPPED)
-        reader.follow(page)
+        Reader(SKIPPED).follow(page)
         os.chdir(tmp_path)
-        return reader.names
 
     return follow
 
@@ -66,6 +64,7 @@ def follow(request, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if page.blocks and str(page) not in CHECKED_BELOW], ids=str)
 def test_the_examples_run(follow, page):
     follow(page)
+    assert not [store for store in Path().glob("*/runs.zarr") if Study.open(store.parent).status().failed]
 
 
 def test_the_tutorial_ends_in_a_report_of_a_match_that_keeps_the_truth(follow):
@@ -89,10 +88,10 @@ def test_the_embedded_emulator_gives_the_same_season_in_three_languages(follow, 
     assert np.ptp(harvests) < 1e-5
 
 
-def test_the_table_of_runs_loses_one_to_its_crash(follow):
+def test_runs_made_elsewhere_all_arrive_but_the_one_that_crashed(follow):
     follow(Page(ROOT / "docs/existing-runs.md"))
-    status = Study.open("pond").status()
-    assert (status.done, status.failed, status.pending) == (29 + 10, 1, 0)
+    statuses = [Study.open(name).status() for name in ("pond", "algae")]
+    assert [(each.done, each.failed, each.pending) for each in statuses] == [(29, 1, 0), (10, 0, 0)]
 
 
 def test_every_example_folder_is_used_and_every_exception_is_needed():

@@ -85,7 +85,7 @@ class Reader:
 
     def __init__(self, skipped=()):
         self._skipped = tuple(skipped)
-        self.names = {"__name__": "__main__"}
+        self._names = {"__name__": "__main__"}
 
     def follow(self, page):
         for block in page.blocks:
@@ -102,7 +102,7 @@ class Reader:
             action = {"Save as": _save, "Add to": _add, "In": _try_keys, "From": _find}[comment[1]]
             action(Path(comment[2]), code[comment.end() :])
         elif language == "python":
-            exec(code, self.names)
+            exec(code, self._names)
         else:
             assert language == "sh", "Give the block a language that runs, or a first line that names its file."
             for line in code.replace("\\\n", "").splitlines():
@@ -116,7 +116,7 @@ def _shell(line):
     match [found for word in words for found in sorted(glob.glob(word) if "/*" in word else [word])]:  # noqa: PTH207
         case ["cd", folder]:
             os.chdir(folder)
-        case ["ivcore", *arguments] if "&&" not in arguments:
+        case ["ivcore", *arguments]:
             ivcore(*arguments)
         case ["python", script, *arguments] if script.endswith(".py"):
             with mock.patch.object(sys, "argv", [script, *arguments]):
