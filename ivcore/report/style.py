@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from ivcore.report.layout import INK as INK
 from ivcore.report.layout import TEXT as TEXT
 from ivcore.report.layout import Rows, legend_columns
+from ivcore.schema.errors import one_line
 
 # Blue and orange stay distinct under every common kind of colour blindness, and in grey.
 BLUE, ORANGE = "#0072b2", "#d55e00"
@@ -29,7 +30,7 @@ _LONGEST_LABEL = 44
 
 def plain(text: str) -> str:
     """Users' text as a label: on one line, short enough to leave room, and never read as a formula."""
-    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    text = one_line(text)
     if len(text) > _LONGEST_LABEL:
         text = f"{text[: _LONGEST_LABEL // 2]}…{text[-(_LONGEST_LABEL // 2 - 1) :]}"
     return text.replace("$", r"\$")

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from ivcore.analysis.history import History
 from ivcore.analysis.matching.projection import Projection
-from ivcore.analysis.matching.result import percent
+from ivcore.analysis.matching.result import volume_share
 from ivcore.report.figures import along
 from ivcore.report.style import BLUE, INK, MUTED, ORANGE, PALE, RULE, SHARES, TEXT, label, legend, panels
 from ivcore.schema.errors import UserError
@@ -24,7 +24,7 @@ _MOST_DOTS, _DOTS_A_WAVE = 1500, 300
 _IMPLAUSIBILITY = ListedColormap([BLUE, "#5ba6d3", "#b9dbef", "#fbe5d6", "#eda673", ORANGE])
 _NEAR_MISSES = ListedColormap(["#fdf3ea", "#fad9c0", "#f3b78b", "#e68c4c", ORANGE, "#8f3f00"])
 _LEVELS = np.array([0, 1 / 3, 2 / 3, 1, 2, 5])
-_SHARE = FuncFormatter(lambda share, _: percent(share))
+_SHARE = FuncFormatter(lambda share, _: volume_share(share))
 
 
 def implausibility_and_depth(projection: Projection, units: Mapping[str, str] | None = None) -> Figure:
@@ -162,7 +162,7 @@ def volume_by_wave(history: History) -> Figure:
     axes.errorbar(waves[left], volumes[left], bars, color=BLUE, marker="o", markersize=5, linewidth=1.4)
     axes.plot(waves[~left], heights[~left], "v", color=ORANGE)
     for wave in waves[1:] if len(waves) < 9 else waves[-1:]:
-        text = percent(volumes[wave]) if left[wave] else "empty"
+        text = volume_share(volumes[wave]) if left[wave] else "empty"
         axes.annotate(text, (wave, heights[wave]), (5, 5), textcoords="offset points", size=TEXT - 1, color=INK)
     if heights.min() < 0.05:
         _log(axes, "y")

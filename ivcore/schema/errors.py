@@ -63,3 +63,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"Choose from: {listing(by_folded.values())}." if by_folded else "Remove it."
+
+
+def one_line(text: str) -> str:
+    """Without line breaks or other unprintable characters."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())

@@ -8,7 +8,7 @@ from ivcore.plugin.discovery import find
 from ivcore.plugin.options import describe_options, headline, toml_key, toml_value
 from ivcore.plugin.simulator import Simulator
 from ivcore.schema.base import Model
-from ivcore.schema.errors import UserError
+from ivcore.schema.errors import UserError, one_line
 from ivcore.schema.specification import Declaration
 
 STUDY_FILE = "study.toml"
@@ -86,12 +86,8 @@ def _section(section: str, entries: Mapping[str, Model]) -> Iterator[str]:
         keys = entry.model_dump(mode="json", exclude_defaults=True)
         about = "; ".join(keys[key] for key in ("description", "unit") if key in keys)
         shown = {key: value for key, value in keys.items() if key in _SHOWN}
-        yield f"{toml_key(name)} = {toml_value(shown)}" + (f"  # {_one_line(about)}" if about else "")
-
-
-def _one_line(text: str) -> str:
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+        yield f"{toml_key(name)} = {toml_value(shown)}" + (f"  # {one_line(about)}" if about else "")
 
 
 def _comment(text: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(_one_line(text), 100)]
+    return [f"# {line}" for line in textwrap.wrap(one_line(text), 100)]

@@ -26,7 +26,8 @@ _RANGE = (0.005, 0.995)
 _POINTS_FOR_RANGES = 2000
 
 
-def percent(share: float) -> str:
+def volume_share(share: float) -> str:
+    """As a percentage, until it is too small to read as one."""
     return f"{100 * share:.3g}%" if share >= 1e-5 or not share else f"{share:.2g}"
 
 
@@ -89,17 +90,17 @@ class Match(Readable):
         said, region = [str(adjustment) for adjustment in self.wave.adjustments], self.region
         if self.conflict:
             return (*said, *self.conflict.sentences)
-        error = percent(float(f"{region.volume_error:.1g}"))
-        share = f"{percent(region.volume)} of the original space (standard error {error})"
-        kept = f", which is {percent(min(region.volume / self.before.volume, 1))} of the region before it"
+        error = volume_share(float(f"{region.volume_error:.1g}"))
+        share = f"{volume_share(region.volume)} of the original space (standard error {error})"
+        kept = f", which is {volume_share(min(region.volume / self.before.volume, 1))} of the region before it"
         said.append(f"Wave {len(region.waves)} leaves {share}{kept if self.before.waves else ''}.")
         alone = self.outputs_alone
         # The two volumes are estimated apart, so a small difference between them means nothing.
         if alone.volume - region.volume > 2 * np.hypot(alone.volume_error, region.volume_error):
             said.append(
                 f"{'In this wave, outputs' if self.before.waves else 'Outputs'} alone would have left "
-                f"{percent(alone.volume)}. The beliefs about intermediates rule out "
-                f"{percent(1 - region.volume / alone.volume)} of that."
+                f"{volume_share(alone.volume)}. The beliefs about intermediates rule out "
+                f"{volume_share(1 - region.volume / alone.volume)} of that."
             )
         elif alone is not region:
             said.append("In this wave, the beliefs about intermediates rule out little that the outputs do not.")
