@@ -43,3 +43,13 @@ def toy_study(toys, tmp_path, monkeypatch):
 def on_disk(tmp_path):
     """Gives the content of every file, to show that nothing has changed."""
     return lambda: {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def small_demo():
+    """Shrinks the demo, and every validation by folds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ivcore.report.demo.RUNS", 60)
+        patch.setattr("ivcore.report.demo.FRESH_RUNS", 30)
+        patch.setattr("ivcore.analysis.validation.methods._ENOUGH_HELD_OUT", 5)
+        yield

@@ -9,18 +9,11 @@ from ivcore import Study
 from ivcore.cli import app
 from ivcore.report import demo
 
+pytestmark = pytest.mark.usefixtures("small_demo")
+
 
 def ivcore(*arguments):
     return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def small_demo():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(demo, "RUNS", 60)
-        patch.setattr(demo, "FRESH_RUNS", 30)
-        patch.setattr("ivcore.analysis.validation.methods._ENOUGH_HELD_OUT", 5)
-        yield
 
 
 @pytest.fixture(scope="module")

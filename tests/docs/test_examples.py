@@ -10,7 +10,6 @@ import pytest
 from manual import PAGES, ROOT, Page, Reader, ivcore
 
 from ivcore import Study
-from ivcore.report import demo
 
 # The start of each shell line or Python block that is left out, and why.
 CANNOT_RUN = {
@@ -25,26 +24,17 @@ SKIPPED = [start for starts in CANNOT_RUN for start in starts]
 CHECKED_BELOW = ("docs/tutorial.md", "docs/embedding.md", "docs/existing-runs.md")
 
 
-@pytest.fixture(scope="module", autouse=True)
-def small_and_serial():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(demo, "RUNS", 60)
-        patch.setattr(demo, "FRESH_RUNS", 30)
-        patch.setattr("ivcore.analysis.validation.methods._ENOUGH_HELD_OUT", 5)
-        patch.setattr("ivcore.runs.executors.cores", lambda: 1)
-        yield
-
-
 @pytest.fixture(scope="module")
-def npzd_demo(tmp_path_factory):
+def npzd_demo(small_demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shared") / "npzd-demo"
     ivcore("demo", str(folder))
     return folder
 
 
 @pytest.fixture
-def follow(request, tmp_path, monkeypatch):
+def follow(small_demo, request, tmp_path, monkeypatch):
     """Follows a page in what stands for a clone, where `ivcore demo` has been given if the page needs that."""
+    monkeypatch.setattr("ivcore.runs.executors.cores", lambda: 1)
 
     def follow(page):
         code = "".join(block.content for block in page.blocks)
