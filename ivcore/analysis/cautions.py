@@ -35,6 +35,8 @@ def cautions(
         verdicts = {name: _left_out(emulator, name, route) for name in names if emulator.variables[name].size}
     else:
         opening, verdicts = "The emulator failed validation", _validated(names, validation, route)
+        if not any(verdicts.get(name) in _FAULTS for name in names):
+            opening = "The emulator passed validation for whole variables, but not for every element"
     return tuple(
         f"{opening}: {sentence.format(listing(failed))}"
         for fault, sentence in _FAULTS.items()

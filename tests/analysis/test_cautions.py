@@ -36,6 +36,7 @@ def test_a_failed_element_of_a_sound_variable_is_named(emulator):
     validation.table[["at", "verdict"]] = "3", "poor"
     (sentence,) = cautions(emulator, ["smooth"], validation)
     assert "predicts smooth[3] poorly" in sentence
+    assert "passed validation for whole variables" in sentence
 
 
 def test_a_study_cautions_by_its_validation_when_it_suggests_and_exports(tmp_path):

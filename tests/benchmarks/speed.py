@@ -134,7 +134,7 @@ def scale():
     points = np.random.default_rng(0).random((10_000_000, 8))
     tracemalloc.start()
     predicted = emulator.predict(pd.DataFrame(points, columns=emulator.space.names, copy=False))
-    results = 5 * predicted.mean.nbytes + predicted.outside.nbytes
+    results = 6 * predicted.mean.nbytes + predicted.outside.nbytes
     print(f"10 million points: {(tracemalloc.get_traced_memory()[1] - results) / 1e6:.0f} MB beyond points and results")
     tracemalloc.stop()
 
