@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ivcore.emulation.ensemble import Ensemble
 from ivcore.emulation.fitting import fit_ensemble
+from ivcore.emulation.points import in_chunks
+from ivcore.emulation.routes import PointBatch
 from ivcore.schema.elements import Grid
 from ivcore.schema.space import Array, range_of
 from ivcore.schema.specification import Specification
@@ -63,8 +65,24 @@ class EmulatorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # typ
         columns = 0 if self._is_flat else slice(None)
         if not return_std:
             return self.emulator_.median(points)[:, columns]
-        prediction = self.emulator_.predict(points)
-        return prediction.median[:, columns], prediction.sd[:, columns]
+        median, sd = self._with_sd(points)
+        return median[:, columns], sd[:, columns]
+
+    def _with_sd(self, points: Array) -> Array:
+        """Without the intervals and flags of `Emulator.predict`, which cost much of a small fit's time."""
+        emulator = self.emulator_
+        selection, given = emulator.select(), emulator.points(points)
+        median, sd = both = np.empty((2, given.count, selection.size))
+
+        def fill(rows: slice) -> None:
+            batch = PointBatch(emulator, given.unit(rows))
+            for part in selection.parts:
+                predicted, where = batch.components(part.variable), (rows, part.columns)
+                mean = part.decode(predicted.mean)
+                median[where], sd[where] = part.own(mean), part.transform.moments(mean, part.decode_sd(predicted))[1]
+
+        in_chunks(fill, given.count, selection.size, emulator.runs**2)
+        return both
 
     def _is_plain(self, X: Any) -> bool:
         """Whether scikit-learn's checks, which cost several predictions, have nothing to do."""

@@ -138,7 +138,7 @@ class ProcessBlock(Block):
         explained, of_trend = self._variance_matrices()
         return Panels.of(explained, is_lower=True), Panels.of(of_trend)
 
-    def _expect(self, x: Array, rows: Array) -> Array:
+    def _expect(self, x: Array, rows: Array, is_relative: bool = False) -> Array:
         from ivcore_gp.loops import expect
 
         means = self._weight_sums.repeat(len(x), axis=0)
@@ -155,6 +155,7 @@ class ProcessBlock(Block):
             self.weights,
             means,
             rows,
+            is_relative,
             scratch,
         )
         return means
@@ -180,9 +181,7 @@ class ProcessBlock(Block):
             chunk = slice(first, first + at_once)
             m = len(x[chunk])
             rows = buffer[: m + -m % POINTS]
-            means[chunk] = self._expect(x[chunk], rows)
-            if self._is_delicate:
-                rows[:m, 1:n] -= rows[:m, :1].copy()
+            means[chunk] = self._expect(x[chunk], rows, self._is_delicate)
             factors[chunk] = (np.maximum(1 - explained.squares(rows), 0) + of_trend.squares(rows))[:m]
         factors += self.correlation.nugget + jitter(n)
         squares, correlation = self._spread

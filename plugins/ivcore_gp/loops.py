@@ -199,11 +199,13 @@ def expect(
     weights: Array,
     means: Array,
     rows: Array,
+    is_relative: bool,
     scratch: Array,
 ) -> None:
     """Add to the (m, q) `means`, and fill the (m, n + p) `rows`, if any, with the correlations and the terms.
 
     The means must start from the sums of the weights.
+    If `is_relative`, each row's first correlation is subtracted from its others.
     `tiles` is (tiles, d, width): the sites in groups that fit the fastest cache. `scratch` holds 2 width + 8.
     """
     n, width = weights.shape[1], tiles.shape[2]
@@ -217,9 +219,11 @@ def expect(
             for c in range(len(weights)):
                 means[i, c] += _dot_from_one(scratch, weights[c, first:], count)
             if len(rows):
-                row = rows[i, first:]
+                row, lead = rows[i, first:], rows[i, 0] if tile else scratch[0]
+                base = lead if is_relative else 0.0
                 for j in range(count):
-                    row[j] = scratch[j]
+                    row[j] = scratch[j] - base
+                rows[i, 0] = lead
     for i in range(len(points)):
         for t in range(len(terms)):
             term = 1.0
