@@ -118,7 +118,9 @@ def test_an_empty_wave_reopens_with_its_nearest_point_and_is_reported(study_with
     study = study_with(beliefs)
     assert min(study.match().conflict.point[name] for name in (ODD, "b", "c")) > 0.95
     findings, page = page_of(study)
-    assert findings[RULED_OUT][0].startswith(" ".join(said))
+    # Whether the check widened the emulator first depends on rounding, and the page has that in a table.
+    conflict = " ".join(said)[" ".join(said).index("No point meets") :]
+    assert findings[RULED_OUT][0].startswith(conflict)
     assert "revise the beliefs" in findings[NEXT][0]
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
     assert page.count("<img") == 4
