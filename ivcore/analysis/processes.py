@@ -186,7 +186,7 @@ def processes(
 
 
 def _worst_error(emulator: Emulator) -> float:
-    """The largest leave-one-out error of any variable's components, which have an sd of 1."""
+    """The largest leave-one-out error of any variable. Unlike `emulator.errors`, it counts the replicates' scatter."""
     record = emulator.record
     squares = [np.mean((record.components[name] - record.last(name).mean) ** 2) for name in emulator.last_blocks]
     return float(np.sqrt(max(squares)))
@@ -195,7 +195,7 @@ def _worst_error(emulator: Emulator) -> float:
 def _emulated(emulator: Emulator) -> tuple[Array, dict[str, Array]]:
     """Points all over the box, and the components that the emulator expects there."""
     space, random = emulator.space, np.random.default_rng(emulator.specification.seed)
-    batch = PointBatch(emulator, space.to_unit(space.from_unit(random.random((_EMULATED_POINTS, len(space.names))))))
+    batch = PointBatch(emulator, space.snapped(random.random((_EMULATED_POINTS, len(space.names)))))
     return batch.unit, {name: batch.mean(name) for name in emulator.last_blocks}
 
 

@@ -36,6 +36,10 @@ class InputSpace:
         np.rint(points, out=points, where=self.is_integer)
         return np.clip(points, self.low, self.high) if clip else points
 
+    def snapped(self, unit: Array) -> Array:
+        """Points on the unit cube, with integer inputs at whole values."""
+        return np.where(self.is_integer, self.to_unit(self.from_unit(unit)), unit)
+
     def outside(self, points: Array) -> NDArray[np.bool_]:
         """Which values lie beyond their input's range, in the shape of `points`."""
         return np.asarray((points < self.low) | (points > self.high))

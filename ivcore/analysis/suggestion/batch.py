@@ -15,7 +15,7 @@ from ivcore.analysis.probability.answering import Answering, EmulatorsAt
 from ivcore.analysis.suggestion import errors, goals
 from ivcore.analysis.suggestion.choosing import Mask, Outlook, Squares, choose, total
 from ivcore.analysis.suggestion.ground import Ground
-from ivcore.analysis.suggestion.needs import Need, for_accuracy, snapped
+from ivcore.analysis.suggestion.needs import Need, for_accuracy
 from ivcore.emulation.emulator import Elements, Emulator
 from ivcore.emulation.routes import PointBatch
 from ivcore.parallel import one_blas_thread
@@ -185,7 +185,7 @@ def _candidates(emulator: Emulator, need: Need, ground: Ground, taken: Array) ->
     space, count = emulator.space, max(len(need.unit), _FEWEST_POINTS) // 4
     centre = need.unit.mean(axis=0)
     stretched = np.clip(centre + _STRETCH * (need.unit[-count:] - centre), _MARGIN, 1 - _MARGIN)
-    others = snapped(space, np.vstack([stretched, ground.uniform(5 * count)[-count:]]))
+    others = space.snapped(np.vstack([stretched, ground.uniform(5 * count)[-count:]]))
     unit = np.vstack([need.unit, others[ground.holds(others)]])
     # A stochastic simulator may be run again at a point; any other would only repeat itself.
     is_stochastic = any(block.scatter for block in emulator.last_blocks.values())

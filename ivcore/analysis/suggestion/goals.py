@@ -12,7 +12,7 @@ from ivcore.analysis.probability.interval import Z, interval
 from ivcore.analysis.probability.rough import rough_average
 from ivcore.analysis.suggestion.doubt import Bounds, chances_of, for_doubt
 from ivcore.analysis.suggestion.ground import Ground
-from ivcore.analysis.suggestion.needs import Need, snapped
+from ivcore.analysis.suggestion.needs import Need
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.selection import Part
 from ivcore.schema.beliefs import Beliefs
@@ -54,7 +54,7 @@ def for_edge(emulator: Emulator, beliefs: Beliefs, ground: Ground, count: int, r
         raise UserError("The beliefs rule out every point, so there is no edge. See which clash with `ivcore match`.")
 
     def judged(points: Array) -> tuple[Array, Array]:
-        unit = snapped(emulator.space, left.as_seen_by(wave, points))
+        unit = emulator.space.snapped(left.as_seen_by(wave, points))
         return unit, chances_of(emulator, bounds, unit)[0].prod(axis=1)
 
     unit, chances = judged(left.estimate.points)

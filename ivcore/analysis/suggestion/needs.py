@@ -10,7 +10,7 @@ from ivcore.analysis.suggestion.choosing import Loss, Squares, total
 from ivcore.emulation.emulator import Emulator
 from ivcore.emulation.routes import PointBatch
 from ivcore.emulation.selection import Part, Selection
-from ivcore.schema.space import Array, InputSpace
+from ivcore.schema.space import Array
 
 MOST_VARIABLES = 12
 """A batch attends to this many, those with the largest losses. Each takes a matrix over the candidates."""
@@ -35,11 +35,6 @@ class Need:
     """What a fall in each loss is worth, from their sizes."""
 
 
-def snapped(space: InputSpace, unit: Array) -> Array:
-    """With integer inputs at whole values."""
-    return np.where(space.is_integer, space.to_unit(space.from_unit(unit)), unit)
-
-
 def distinct(unit: Array, weights: Array) -> tuple[NDArray[np.intp], Array, Array]:
     """The first row of each distinct point, their weights, and the share of each that is not down to one draw."""
     _, first, place, counts = np.unique(unit, axis=0, return_index=True, return_inverse=True, return_counts=True)
@@ -61,7 +56,7 @@ def for_accuracy(emulator: Emulator, selection: Selection, unit: Array) -> Need:
 
     Its precision is the root of the largest share. Halving one share is worth as much as halving another.
     """
-    unit = snapped(emulator.space, unit)
+    unit = emulator.space.snapped(unit)
     first, weights, own = distinct(unit, np.full(len(unit), 1 / len(unit)))
     batch, shares, stuck = PointBatch(emulator, unit[first]), {}, {}
     for name in dict.fromkeys(part.variable for part in selection.parts if part.prepared.size):
