@@ -119,8 +119,9 @@ def test_an_empty_wave_reopens_with_its_nearest_point_and_is_reported(study_with
     assert min(study.match().conflict.point[name] for name in (ODD, "b", "c")) > 0.95
     findings, page = page_of(study)
     # Whether the check widened the emulator first depends on rounding, and the page has that in a table.
-    conflict = " ".join(said)[" ".join(said).index("No point meets") :]
-    assert findings[RULED_OUT][0].startswith(conflict)
+    conflict = [sentence for sentence in said if not sentence.startswith("The emulator's sd of y is widened")]
+    assert conflict[0].startswith("No point meets")
+    assert findings[RULED_OUT][0].startswith(" ".join(conflict))
     assert "revise the beliefs" in findings[NEXT][0]
     assert not re.search(r"\bnan\b", re.sub(r'src="[^"]*"', "", page))
     assert page.count("<img") == 4
